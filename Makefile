@@ -1,0 +1,75 @@
+# `make` builds into $(BUILD). Other targets: unit, sanitized, bench, lint, format, clean.
+
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
+	-Wno-format-nonliteral -Wno-missing-field-initializers
+COLLECTOR_PACKAGES := libdw libelf libcrypto libzstd libdeflate
+CLI_PACKAGES := $(COLLECTOR_PACKAGES) lmdb jansson liblzma
+PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -pthread $(WARNINGS) \
+	$(shell $(PKG_CONFIG) --silence-errors --cflags $(CLI_PACKAGES))
+libraries = -pthread $(shell $(PKG_CONFIG) --libs $(1))
+
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(filter-out %/main.c,$(wildcard $(1))))
+layers = $(patsubst %,$(BUILD)/objects/%.a,$(1))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+
+.PHONY: all unit sanitized bench lint format clean flags
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/bin/defprof $(BUILD)/bin/defprof-collect
+
+# Each layer is an archive, so a program gets only the objects, and needs only the libraries, that
+# it uses. That is what keeps LMDB out of the collector.
+$(call layers,base): $(call objects,base/*.c)
+$(call layers,store): $(call objects,store/*.c)
+$(call layers,collector): $(call objects,collector/*.c collector/*/*.c)
+$(call layers,finalizer): $(call objects,finalizer/*.c finalizer/*/*.c)
+$(call layers,report): $(call objects,report/*.c)
+$(call layers,cli): $(call objects,cli/*.c)
+
+$(BUILD)/objects/%.a:
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/objects/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+link = mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
+
+$(BUILD)/bin/defprof-collect: $(BUILD)/objects/collector/main.o $(call layers,collector store base)
+	$(link) $(call libraries,$(COLLECTOR_PACKAGES))
+
+$(BUILD)/bin/defprof: $(BUILD)/objects/cli/main.o $(call layers,cli report finalizer store base)
+	$(link) $(call libraries,$(CLI_PACKAGES)) -liberty -lm
+
+$(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(call layers,collector store base)
+	$(link) $(call libraries,$(COLLECTOR_PACKAGES) cmocka)
+
+unit: $(UNIT_TESTS)
+
+sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized all unit \
+		CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+
+bench: all
+	scripts/bench
+
+lint:
+	scripts/lint
+
+format:
+	scripts/lint --fix
+
+# For clang-tidy.
+flags:
+	@echo $(PROJECT_CFLAGS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

@@ -1,0 +1,17 @@
+/* Many small allocations that never move and are freed together. A zeroed arena is empty. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+struct arena {
+    struct arena_block *newest;
+    size_t used;
+};
+
+/* Zeroed and aligned for any type. NULL when out of memory. */
+void *arena_allocate(struct arena *arena, size_t size);
+/* These replace a borrowed value by a copy in the arena. Copied bytes are followed by a NUL. */
+MUST_CHECK struct error *arena_keep_bytes(struct arena *arena, struct bytes *bytes);
+MUST_CHECK struct error *arena_keep_text(struct arena *arena, const char **text);
+void arena_deinit(struct arena *arena);

@@ -1,0 +1,27 @@
+/*
+ * A file that appears whole or not at all: written under a hidden name, then synced and renamed.
+ * No locks are used, so this is safe on Lustre and NFS. A zeroed draft needs no cleanup.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+struct draft {
+    /* Empty once the draft is published. */
+    struct buffer path;
+    int descriptor;
+    bool is_open;
+};
+
+/* The descriptor is open for reading and writing. */
+MUST_CHECK struct error *draft_init(struct draft *draft, const char *directory);
+/* Replaces `path`, which is in the draft's directory. The descriptor stays open. */
+MUST_CHECK struct error *draft_publish(struct draft *draft, const char *path);
+/* Removes the file unless it was published. */
+void draft_deinit(struct draft *draft);
+
+/* All three steps, for contents that are in memory. */
+MUST_CHECK struct error *draft_write_file(const char *directory, const char *name,
+                                          struct bytes contents);
+/* Removes drafts whose writers are gone: dead on this host, or idle for a day on another. */
+void draft_sweep(const char *directory);

@@ -1,0 +1,140 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/numbers.h"
+#include "base/scope.h"
+
+struct error *file_open_regular(const char *path, int *descriptor, struct stat *status)
+{
+    if (stat(path, status) != 0)
+        return error_system(errno, "cannot open %s", path);
+    if (!S_ISREG(status->st_mode))
+        return error_system(S_ISDIR(status->st_mode) ? EISDIR : ENODEV, "%s is not a regular file",
+                            path);
+    SCOPED(close_descriptor) int opened = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (opened < 0 || fstat(opened, status) != 0)
+        return error_system(errno, "cannot open %s", path);
+    *descriptor = take_descriptor(&opened);
+    return NULL;
+}
+
+struct error *file_read(const char *path, size_t limit, struct buffer *contents)
+{
+    SCOPED(close_descriptor) int descriptor = -1;
+    struct stat status;
+    TRY(file_open_regular(path, &descriptor, &status));
+    contents->size = 0;
+    while (MAX(contents->size, (size_t)status.st_size) <= limit) {
+        size_t wanted = subtract_or_zero((size_t)status.st_size, contents->size) + 4 * KIB;
+        uint8_t *room = buffer_room(contents, wanted);
+        if (!room)
+            return &error_no_memory;
+        ssize_t got = read(descriptor, room, wanted);
+        if (got == 0)
+            return NULL;
+        if (got > 0)
+            contents->size += (size_t)got;
+        else if (errno != EINTR)
+            return error_system(errno, "cannot read %s", path);
+    }
+    return error_new("%s is larger than the limit of %zu bytes", path, limit);
+}
+
+size_t file_read_at(int descriptor, void *into, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(descriptor, (char *)into + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
+}
+
+struct error *file_write(int descriptor, struct bytes bytes, const char *name)
+{
+    while (bytes.size) {
+        ssize_t written = write(descriptor, bytes.data, bytes.size);
+        if (written >= 0)
+            bytes = bytes_slice(bytes, (size_t)written, SIZE_MAX);
+        else if (errno != EINTR)
+            return error_system(errno, "cannot write %s", name);
+    }
+    return NULL;
+}
+
+struct error *file_copy(int from, int to, const char *name)
+{
+    SCOPED(free_pointer) uint8_t *block = malloc(MIB);
+    if (!block)
+        return &error_no_memory;
+    for (off_t offset = 0;;) {
+        ssize_t got = pread(from, block, MIB, offset);
+        if (got == 0)
+            return NULL;
+        if (got < 0)
+            return error_system(errno, "cannot copy to %s", name);
+        TRY(file_write(to, bytes_at(block, (size_t)got), name));
+        offset += got;
+    }
+}
+
+bool file_unchanged(const struct stat *before, const struct stat *after)
+{
+    return before->st_dev == after->st_dev && before->st_ino == after->st_ino &&
+           before->st_size == after->st_size && before->st_mtim.tv_sec == after->st_mtim.tv_sec &&
+           before->st_mtim.tv_nsec == after->st_mtim.tv_nsec;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+struct error *directory_list(const char *path, struct arena *arena, text_vector *names)
+{
+    SCOPED(close_directory) DIR *directory = opendir(path);
+    if (!directory)
+        return error_system(errno, "cannot list %s", path);
+    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        if (name[0] == '.')
+            continue;
+        TRY(arena_keep_text(arena, &name));
+        TRY(vector_push(names, name));
+    }
+    if (errno)
+        return error_system(errno, "cannot list %s", path);
+    vector_sort(names, compare_names);
+    return NULL;
+}
+
+struct error *directory_create(const char *path, mode_t mode)
+{
+    SCOPED(free_pointer) char *prefix = strdup(path);
+    if (!prefix)
+        return &error_no_memory;
+    for (size_t length = 1; length <= strlen(path); length++) {
+        if (path[length] && path[length] != '/')
+            continue;
+        prefix[length] = 0;
+        if (mkdir(prefix, mode) != 0) {
+            int cause = errno;
+            struct stat status;
+            if (stat(prefix, &status) != 0 || !S_ISDIR(status.st_mode))
+                return error_system(cause == EEXIST ? ENOTDIR : cause, "cannot create %s", path);
+        }
+        prefix[length] = path[length];
+    }
+    return NULL;
+}
+
+const char *directory_for_scratch(void)
+{
+    const char *chosen = getenv("TMPDIR");
+    return chosen && access(chosen, W_OK | X_OK) == 0 ? chosen : "/tmp";
+}

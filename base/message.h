@@ -1,0 +1,35 @@
+/*
+ * Everything said on standard error: notes, warnings, errors and progress. Control characters are
+ * escaped, and each message is one write. Call these from one thread of a process.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Leaves only errors. */
+void message_set_quiet(bool quiet);
+/* Lines after the first are indented. */
+PRINTF_LIKE(1) void message_note(const char *format, ...);
+PRINTF_LIKE(1) void message_warning(const char *format, ...);
+/* These consume the error, and do nothing if there is none. */
+void message_error(struct error *error);
+void message_warn_of(struct error *error);
+
+/* The width of the terminal behind a descriptor: COLUMNS if set, or 0 if there is no terminal. */
+size_t terminal_width(int descriptor);
+bool terminal_wants_colour(int descriptor);
+
+/* Long work: a line that is redrawn on a terminal, and an occasional plain line in a log. */
+struct progress {
+    const char *activity, *unit;
+    /* 0 if unknown. */
+    uint64_t total;
+    uint64_t next_report;
+};
+
+/* Cheap enough to call for every item. Short work shows nothing. */
+void progress_update(struct progress *progress, uint64_t done);
+void progress_end(struct progress *progress);

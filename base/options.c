@@ -1,0 +1,160 @@
+#include "base/options.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/message.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+enum {
+    HELP_COLUMN = 30,
+    HELP_WIDTH = 80
+};
+
+static void append_choices(struct buffer *out, const char *const *choices, const char *separator)
+{
+    for (const char *const *choice = choices; *choice; choice++)
+        buffer_printf(out, "%s%s", choice == choices ? "" : separator, *choice);
+}
+
+struct error *choice_parse(const char *what, const char *typed, const char *const *choices,
+                           unsigned *choice)
+{
+    struct suggestion suggestion = {.typed = typed};
+    for (unsigned index = 0; choices[index]; index++) {
+        if (text_equal(choices[index], typed)) {
+            *choice = index;
+            return NULL;
+        }
+        suggestion_offer(&suggestion, choices[index]);
+    }
+    SCOPED(buffer_deinit) struct buffer valid = {0};
+    append_choices(&valid, choices, ", ");
+    return error_usage("unknown %s '%s'; did you mean '%s'? The choices are: %s", what, typed,
+                       suggestion.nearest, buffer_text(&valid));
+}
+
+static struct error *assign(const struct option *option, const char *value)
+{
+    if (!*value)
+        return error_usage("-%s needs a value that is not empty", option->name);
+    if (option->list)
+        return vector_push(option->list, value);
+    if (option->choice)
+        return choice_parse(option->name, value, option->choices, option->choice);
+    if (option->text)
+        *option->text = value;
+    if (option->real && !text_to_real(value, option->real))
+        return error_usage("-%s needs a number that is not negative, not '%s'", option->name,
+                           value);
+    if (option->number && (!text_to_number(value, 10, option->number) ||
+                           *option->number < option->minimum || *option->number > option->maximum))
+        return error_usage("-%s needs a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                           option->name, option->minimum, option->maximum, value);
+    return NULL;
+}
+
+static const struct option *find_in(const struct option *table, struct suggestion *suggestion)
+{
+    for (const struct option *option = table; option->name; option++) {
+        if (text_equal(option->name, suggestion->typed) ||
+            (option->alias && text_equal(option->alias, suggestion->typed)))
+            return option;
+        suggestion_offer(suggestion, option->name);
+    }
+    return NULL;
+}
+
+/* Takes the option at *next, and its value. */
+static struct error *take_option(const struct command_line *line, const struct option *common,
+                                 char *const **next)
+{
+    const char *word = *(*next)++;
+    word += word[1] == '-' ? 2 : 1;
+    const char *equals = strchr(word, '=');
+    SCOPED(free_pointer) char *name = strndup(word, strcspn(word, "="));
+    if (!name)
+        return &error_no_memory;
+    struct suggestion suggestion = {.typed = name};
+    const struct option *option = NULL;
+    for (const struct option *const *table = line->tables; *table && !option; table++)
+        option = find_in(*table, &suggestion);
+    option = option ?: find_in(common, &suggestion);
+    if (!option)
+        return error_usage("unknown option -%s; did you mean -%s? See '%s -help'", name,
+                           suggestion.nearest, line->command);
+    if (option->flag) {
+        *option->flag = true;
+        return equals ? error_usage("-%s takes no value", name) : NULL;
+    }
+    if (!equals && !**next)
+        return error_usage("-%s needs a value", name);
+    return assign(option, equals ? equals + 1 : *(*next)++);
+}
+
+static void print_table(const struct option *table)
+{
+    SCOPED(buffer_deinit) struct buffer label = {0};
+    for (const struct option *option = table; option->name; option++) {
+        buffer_format(&label, "  ");
+        if (option->alias)
+            buffer_printf(&label, "-%s, ", option->alias);
+        buffer_printf(&label, "-%s %s", option->name, option->value ?: "");
+        if (option->choices)
+            append_choices(&label, option->choices, "|");
+        int column = printf("%s", buffer_text(&label));
+        for (const char *word = option->help; *word; word += strspn(word, " ")) {
+            int length = (int)strcspn(word, " ");
+            bool label_is_long = word == option->help && column >= HELP_COLUMN;
+            if (label_is_long || column + 1 + length > HELP_WIDTH) {
+                putchar('\n');
+                column = 0;
+            }
+            column += printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column + 1 : 1, "",
+                             length, word);
+            word += length;
+        }
+        putchar('\n');
+    }
+}
+
+struct error *command_line_parse(struct command_line *line, char *const *arguments)
+{
+    bool help = false, version = false, only_operands = false;
+    const struct option common[] = {
+        {"quiet", "q", .help = "print no messages but errors", .flag = &line->quiet},
+        {"help", "h", .help = "print this help", .flag = &help},
+        {"version", .help = "print the version", .flag = &version},
+        {0},
+    };
+    while (*arguments) {
+        const char *word = *arguments;
+        if (only_operands || word[0] != '-' || !word[1]) {
+            TRY(vector_push(&line->operands, *arguments++));
+            only_operands |= line->operands_end_options;
+        } else if (text_equal(word, "--")) {
+            only_operands = true;
+            arguments++;
+        } else {
+            TRY(take_option(line, common, &arguments));
+        }
+    }
+    message_set_quiet(line->quiet);
+    line->answered = help || version;
+    if (version)
+        puts("defprof " DEFPROF_VERSION);
+    if (help) {
+        printf("Usage: %s %s\n\n%s\n\nOptions:\n", line->command, line->synopsis,
+               line->description);
+        for (const struct option *const *table = line->tables; *table; table++)
+            print_table(*table);
+        print_table(common);
+    }
+    return NULL;
+}
+
+void command_line_deinit(struct command_line *line)
+{
+    vector_deinit(&line->operands);
+}

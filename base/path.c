@@ -1,0 +1,55 @@
+#include "base/path.h"
+
+#include <errno.h>
+
+#include "base/scope.h"
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+struct bytes path_directory(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? bytes_at(path, (size_t)(slash - path)) : bytes_of_text(".");
+}
+
+void path_append(struct buffer *path, struct bytes part)
+{
+    if (path->size) {
+        while (part.size && part.data[0] == '/')
+            part = bytes_slice(part, 1, SIZE_MAX);
+        if (part.size && path->data[path->size - 1] != '/')
+            buffer_byte(path, '/');
+    }
+    buffer_append(path, part);
+}
+
+const char *path_join(struct buffer *path, struct bytes first, const char *second)
+{
+    path->size = 0;
+    buffer_append(path, first.size ? first : bytes_of_text("/"));
+    path_append(path, bytes_of_text(second));
+    return buffer_text(path);
+}
+
+const char *path_after(const char *path, struct bytes prefix)
+{
+    while (prefix.size && prefix.data[prefix.size - 1] == '/')
+        prefix.size--;
+    if (!bytes_equal(bytes_slice(bytes_of_text(path), 0, prefix.size), prefix))
+        return NULL;
+    const char *rest = path + prefix.size;
+    return !*rest || *rest == '/' ? rest : NULL;
+}
+
+struct error *path_of_sibling(struct buffer *path, const char *program)
+{
+    SCOPED(free_pointer) char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return error_system(errno, "cannot find %s, because /proc/self/exe is unreadable", program);
+    path_join(path, path_directory(self), program);
+    return buffer_status(path);
+}

@@ -1,0 +1,70 @@
+/* A typed, growable array. A zeroed vector is empty. Growing it moves its items. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+typedef VECTOR(uint32_t) index_vector;
+typedef VECTOR(uint64_t) number_vector;
+typedef VECTOR(const char *) text_vector;
+
+/* These take the address of any vector; the macros below supply the item size. */
+MUST_CHECK struct error *vector_grow(void *vector, size_t item_size, size_t capacity);
+MUST_CHECK struct error *vector_set_count(void *vector, size_t item_size, size_t count, int fill);
+void vector_deinit(void *vector);
+
+#define vector_reserve(vector, wanted)                                                             \
+    ((wanted) <= (vector)->capacity ? NULL : vector_grow(vector, sizeof(*(vector)->items), wanted))
+
+/* Every byte of a new item is `fill`: 0, or 0xff for NO_INDEX. */
+#define vector_resize(vector, count, fill)                                                         \
+    vector_set_count(vector, sizeof(*(vector)->items), count, fill)
+
+#define vector_push(vector, ...)                                                                   \
+    ({                                                                                             \
+        __typeof__(*(vector)->items) pushed_item = (__VA_ARGS__);                                  \
+        struct error *push_error = vector_reserve(vector, (vector)->count + 1);                    \
+        if (!push_error)                                                                           \
+            (vector)->items[(vector)->count++] = pushed_item;                                      \
+        push_error;                                                                                \
+    })
+
+#define vector_last(vector) (&(vector)->items[(vector)->count - 1])
+
+#define vector_each(item, vector)                                                                  \
+    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
+         (item) && (item) < (vector)->items + (vector)->count; (item)++)
+
+#define vector_sort(vector, compare)                                                               \
+    ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare)  \
+                     : (void)0)
+
+/*
+ * Binary search: the index of the first item for which `condition` is false, given that it is
+ * true for a prefix of the vector. The condition sees the item as the pointer `item`.
+ */
+#define vector_partition(vector, item, condition)                                                  \
+    ({                                                                                             \
+        size_t search_low = 0, search_high = (vector)->count;                                      \
+        while (search_low < search_high) {                                                         \
+            size_t search_middle = search_low + (search_high - search_low) / 2;                    \
+            __typeof__((vector)->items) item = &(vector)->items[search_middle];                    \
+            if (condition)                                                                         \
+                search_low = search_middle + 1;                                                    \
+            else                                                                                   \
+                search_high = search_middle;                                                       \
+        }                                                                                          \
+        search_low;                                                                                \
+    })
+
+/* Sorts, and drops repeats. */
+void numbers_sort_unique(number_vector *numbers);

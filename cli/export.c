@@ -1,0 +1,36 @@
+/* defprof export */
+#include "base/scope.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+
+static const char *const formats[] = {"folded", NULL};
+static report_writer *const writers[] = {write_folded};
+
+struct error *command_export(char *const *arguments, int *status)
+{
+    SCOPED(reading_deinit) struct reading reading;
+    reading_init(&reading);
+    unsigned format = NO_INDEX;
+    const struct option options[] = {
+        {"format", .help = "folded is a line for each stack, for flame graphs", .choice = &format,
+         .choices = formats},
+        {0},
+    };
+    SCOPED(command_line_deinit)
+    struct command_line line = {
+        "defprof export",
+        "-format FORMAT [-r DIR] [options]",
+        "Writes the samples for another tool, after finalizing if that is needed.",
+        (const struct option *const[]){options, reading.finalizing.result_table, reading.table,
+                                       reading.finalizing.search_table, NULL},
+    };
+    TRY(command_line_parse(&line, arguments));
+    if (line.answered)
+        return NULL;
+    if (line.operands.count)
+        return error_usage("unexpected '%s'; give the format with -format and the result with -r",
+                           line.operands.items[0]);
+    if (format == NO_INDEX)
+        return error_usage("which format? Give -format folded");
+    return reading_run(&reading, writers[format], false, status);
+}

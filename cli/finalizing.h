@@ -1,0 +1,32 @@
+/* What the commands that may finalize have in common: their options, and getting at a profile. */
+#pragma once
+
+#include "base/options.h"
+#include "finalizer/finalize.h"
+
+/* It may not move once it is set up, since its tables point into it. */
+struct finalizing {
+    const char *result_name;
+    struct finalize_options options;
+    bool strict;
+    /* For finding and reading debug information, and for finalizing a result. */
+    struct option search_table[6], result_table[4];
+
+    struct result result;
+    struct profile profile;
+    /* The profile was built just now, which has printed its warnings. */
+    bool is_fresh;
+};
+
+void finalizing_init(struct finalizing *finalizing);
+void finalizing_deinit(struct finalizing *finalizing);
+/* For what the option tables cannot check. */
+MUST_CHECK struct error *finalizing_check(const struct finalizing *finalizing);
+
+/* Opens the result's store, or says why not and finalizes. */
+MUST_CHECK struct error *finalizing_load(struct finalizing *finalizing);
+/* Finalizes a result that is open, for a reason that completes "finalizing, because ...". */
+MUST_CHECK struct error *finalizing_rebuild(struct finalizing *finalizing, const char *reason);
+/* Sets EXIT_UNRESOLVED and fails, under -strict, if a sampled module has no names. */
+MUST_CHECK struct error *finalizing_enforce_strict(const struct finalizing *finalizing,
+                                                   int *status);

@@ -1,0 +1,20 @@
+/* What `report` and `export` have in common: selecting from a result, and writing somewhere. */
+#pragma once
+
+#include "cli/finalizing.h"
+#include "report/reports.h"
+
+/* It may not move once it is set up. */
+struct reading {
+    struct finalizing finalizing;
+    struct selection_options selection;
+    struct report_request request;
+    const char *output;
+    struct option table[7];
+};
+
+void reading_init(struct reading *reading);
+void reading_deinit(struct reading *reading);
+/* The result's warnings go to standard error, unless the writer `shows_warnings` itself. */
+MUST_CHECK struct error *reading_run(struct reading *reading, report_writer *write,
+                                     bool shows_warnings, int *status);

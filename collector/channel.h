@@ -1,0 +1,49 @@
+/* The messages between the launcher and the recorder, over a socket that keeps them whole. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "collector/process_table.h"
+
+/* How the launched process ended. */
+struct target_end {
+    bool is_known;
+    int wait_status;
+    /* On the monotonic clock. */
+    uint64_t time;
+    /* Its own CPU time, and that together with the descendants that were waited for. */
+    struct cpu_time own, family;
+};
+
+enum packet_kind {
+    /* The other side is gone, or did not answer in time. */
+    PACKET_NONE,
+
+    /* From the recorder: the target may start. */
+    PACKET_READY,
+    /* From the recorder: the answer to PACKET_SIGNAL. */
+    PACKET_SIGNAL_ANSWER,
+
+    /* From the launcher: the exec worked. */
+    PACKET_STARTED,
+    /* From the launcher: did you get this signal too? */
+    PACKET_SIGNAL,
+    PACKET_ENDED,
+    /* From the launcher: do not wait for descendants any longer. */
+    PACKET_STOP,
+};
+
+struct packet {
+    enum packet_kind kind;
+    int signal;
+    pid_t sender;
+    bool got_it_too;
+    struct target_end end;
+};
+
+/* A closed socket is no error here: each side carries on without the other. */
+void channel_send(int socket, struct packet packet);
+/* -1 waits without limit. */
+struct packet channel_receive(int socket, int timeout_in_milliseconds);

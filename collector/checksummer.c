@@ -1,0 +1,119 @@
+#include "collector/checksummer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/scope.h"
+
+/* Enough for the usual libraries of a program that ends at once, and too short to notice. */
+#define GRACE_AT_EXIT (15 * MILLISECOND)
+
+struct checksum_job {
+    struct job job;
+    /* Only for the thread that asked. */
+    struct module *module;
+    int descriptor;
+    struct stat status;
+    bool has_build_id;
+
+    struct sha256 code, file;
+    struct error *error;
+};
+
+static struct error *compute(struct checksum_job *job, const atomic_bool *cancelled)
+{
+    SCOPED(elf_file_deinit) struct elf_file file = {0};
+    TRY(elf_file_open_descriptor(&file, job->descriptor));
+    uint64_t code_start, code_end;
+    elf_file_code_span(&file, &code_start, &code_end);
+    TRY(identity_code_checksum(&file, code_end == 0, cancelled, &job->code));
+    if (!job->has_build_id)
+        TRY(sha256_of_file(job->descriptor, (uint64_t)job->status.st_size, cancelled, &job->file));
+    /* A descriptor survives a rename, but not an overwrite. */
+    struct stat now;
+    if (fstat(job->descriptor, &now) != 0 || !file_unchanged(&job->status, &now))
+        return error_new("it was overwritten while the program ran");
+    return NULL;
+}
+
+static void run(void *context, struct job *any)
+{
+    struct checksummer *checksummer = context;
+    struct checksum_job *job = (struct checksum_job *)any;
+    job->error = compute(job, job->has_build_id ? &checksummer->out_of_time : NULL);
+    close_descriptor(&job->descriptor);
+}
+
+static void release(struct job *any)
+{
+    error_discard(((struct checksum_job *)any)->error);
+    free(any);
+}
+
+struct error *checksummer_init(struct checksummer *checksummer, struct raw_writer *writer)
+{
+    checksummer->writer = writer;
+    return worker_init(&checksummer->worker, run, checksummer);
+}
+
+struct error *checksummer_request(struct checksummer *checksummer, struct module *module)
+{
+    if (!module->file.elf)
+        return NULL;
+    struct checksum_job *job = calloc(1, sizeof(*job));
+    if (!job)
+        return &error_no_memory;
+    job->module = module;
+    job->descriptor = fcntl(module->file.descriptor, F_DUPFD_CLOEXEC, 0);
+    job->status = module->file.status;
+    job->has_build_id = module->record.identity.build_id.size;
+    worker_submit(&checksummer->worker, &job->job);
+    return NULL;
+}
+
+static struct error *record(struct raw_writer *writer, const struct checksum_job *job)
+{
+    struct module *module = job->module;
+    struct identity *identity = &module->record.identity;
+    if (job->error && job->error->number == ECANCELED)
+        return NULL;
+    if (job->error) {
+        identity->remark = job->error->message;
+    } else {
+        identity->code_sha256 = sha256_bytes(&job->code);
+        if (!job->has_build_id)
+            identity->file_sha256 = sha256_bytes(&job->file);
+    }
+    TRY(identity_keep(identity, &module->arena));
+    /* Readers keep the image from the first record. */
+    struct raw_module update = module->record;
+    update.identity.image = (struct bytes){0};
+    raw_writer_record(writer, &raw_module_type, &update);
+    return NULL;
+}
+
+struct error *checksummer_collect(struct checksummer *checksummer)
+{
+    for (struct job *job; (job = worker_collect(&checksummer->worker));) {
+        struct error *error = record(checksummer->writer, (struct checksum_job *)job);
+        release(job);
+        TRY(error);
+    }
+    return NULL;
+}
+
+struct error *checksummer_finish(struct checksummer *checksummer)
+{
+    worker_wait(&checksummer->worker, clock_now() + GRACE_AT_EXIT);
+    checksummer->out_of_time = true;
+    worker_wait(&checksummer->worker, UINT64_MAX);
+    return checksummer_collect(checksummer);
+}
+
+void checksummer_deinit(struct checksummer *checksummer)
+{
+    checksummer->out_of_time = true;
+    worker_deinit(&checksummer->worker, release);
+}

@@ -1,0 +1,177 @@
+#include "collector/launcher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/message.h"
+#include "base/scope.h"
+#include "collector/recorder.h"
+#include "collector/signal_relay.h"
+
+struct launcher {
+    struct target target;
+    /* 0 once it has been reaped. */
+    pid_t recorder;
+    int channel, signals;
+    struct target_end end;
+    bool recorded;
+    /* Job control asked for a stop, and the signal that the target is stopped by. */
+    bool stop_requested;
+    int stopped_by;
+    int requests_to_end;
+};
+
+/*
+ * A reader of the target's output must see its end when the target closes it, so the launcher and
+ * the recorder keep nothing that they inherited but standard error.
+ */
+static void drop_inherited_descriptors(void)
+{
+    SCOPED(close_directory) DIR *listing = opendir("/proc/self/fd");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > STDERR_FILENO && !(fcntl(descriptor, F_GETFD) & FD_CLOEXEC))
+            close(descriptor);
+    }
+    SCOPED(close_descriptor) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+static struct error *start_recorder(struct launcher *launcher, const struct settings *settings,
+                                    struct new_result *result)
+{
+    sigset_t all;
+    sigfillset(&all);
+    int ends[2];
+    launcher->signals = signalfd(-1, &all, SFD_CLOEXEC);
+    if (launcher->signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_system(errno, "cannot start the recorder");
+    launcher->channel = ends[0];
+    SCOPED(close_descriptor) int theirs = ends[1];
+    launcher->recorder = fork();
+    if (launcher->recorder < 0)
+        return error_system(errno, "cannot start the recorder");
+    if (launcher->recorder == 0) {
+        close(launcher->channel);
+        close(launcher->target.gate);
+        exit(recorder_run(settings, result, launcher->target.pid, theirs) ? 0 : 1);
+    }
+    close_descriptor(&result->descriptor);
+    return NULL;
+}
+
+static void check_target(struct launcher *launcher)
+{
+    while (!launcher->end.is_known) {
+        siginfo_t change = {0};
+        id_t pid = (id_t)launcher->target.pid;
+        if (waitid(P_PID, pid, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 && change.si_pid) {
+            launcher->stopped_by = change.si_code == CLD_STOPPED ? change.si_status : 0;
+            continue;
+        }
+        /* It stays a zombie for now, so that its entry in /proc can be read. */
+        if (waitid(P_PID, pid, &change, WEXITED | WNOHANG | WNOWAIT) != 0 || !change.si_pid)
+            return;
+        launcher->end = target_reap(&launcher->target);
+        channel_send(launcher->channel, (struct packet){PACKET_ENDED, .end = launcher->end});
+    }
+}
+
+static void check_recorder(struct launcher *launcher, int options)
+{
+    int status;
+    if (launcher->recorder <= 0 || waitpid(launcher->recorder, &status, options) <= 0)
+        return;
+    launcher->recorder = 0;
+    launcher->recorded = status == 0;
+    close_descriptor(&launcher->channel);
+    if (WIFSIGNALED(status))
+        message_error(error_new("the recorder was ended by a signal (%s); the program is not "
+                                "affected, and all but the last second can be finalized",
+                                strsignal(WTERMSIG(status))));
+}
+
+/* The shell watches the launcher, so it stops when job control has stopped the target. */
+static void mirror_stop(struct launcher *launcher)
+{
+    if (!launcher->stop_requested || !launcher->stopped_by || launcher->end.is_known)
+        return;
+    launcher->stop_requested = false;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, launcher->stopped_by);
+    raise(launcher->stopped_by);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static void handle(struct launcher *launcher, const struct signalfd_siginfo *signal)
+{
+    int number = (int)signal->ssi_signo;
+    if (number == SIGCHLD) {
+        check_target(launcher);
+        check_recorder(launcher, WNOHANG);
+    } else if (!launcher->end.is_known) {
+        if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
+            launcher->stop_requested = number != SIGCONT;
+        signal_relay(signal, launcher->target.pid, launcher->channel);
+    } else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
+        channel_send(launcher->channel, (struct packet){PACKET_STOP});
+        launcher->requests_to_end++;
+    }
+    mirror_stop(launcher);
+}
+
+static void supervise(struct launcher *launcher)
+{
+    /* The third request gives up on a recorder that is stuck, as on a dead file server. */
+    while (!launcher->end.is_known || (launcher->recorder && launcher->requests_to_end < 3)) {
+        struct signalfd_siginfo signal;
+        if (read(launcher->signals, &signal, sizeof(signal)) == sizeof(signal))
+            handle(launcher, &signal);
+    }
+}
+
+/* Returns 0 if the target is running, or else the status to exit with. */
+static int start(struct launcher *launcher, const struct settings *settings,
+                 struct new_result *result)
+{
+    drop_inherited_descriptors();
+    struct error *error = start_recorder(launcher, settings, result);
+    if (error || channel_receive(launcher->channel, -1).kind != PACKET_READY) {
+        message_error(error);
+        return EXIT_COLLECTOR_FAILED;
+    }
+    error = target_start(&launcher->target);
+    if (!error) {
+        channel_send(launcher->channel, (struct packet){PACKET_STARTED});
+        return 0;
+    }
+    int status = error->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    message_error(error);
+    return status;
+}
+
+struct launch_outcome launcher_run(const struct settings *settings, struct new_result *result,
+                                   const struct inherited_signals *inherited)
+{
+    struct launcher launcher = {.channel = -1, .signals = -1};
+    struct error *error = target_init(&launcher.target, settings->command, inherited);
+    if (error) {
+        message_error(error);
+        return (struct launch_outcome){W_EXITCODE(EXIT_COLLECTOR_FAILED, 0)};
+    }
+    int failure = start(&launcher, settings, result);
+    if (!failure)
+        supervise(&launcher);
+    close_descriptor(&launcher.channel);
+    close_descriptor(&launcher.signals);
+    if (!failure)
+        return (struct launch_outcome){launcher.end.wait_status, true, launcher.recorded};
+    target_cancel(&launcher.target);
+    check_recorder(&launcher, 0);
+    return (struct launch_outcome){W_EXITCODE(failure, 0)};
+}

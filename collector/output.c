@@ -1,0 +1,77 @@
+#include "collector/output.h"
+
+#include <errno.h>
+
+#include "base/numbers.h"
+#include "base/scope.h"
+
+#define MOST_UNWRITTEN (16 * MIB)
+
+struct output_job {
+    struct job job;
+    struct buffer chunks;
+};
+
+static void run(void *context, struct job *any)
+{
+    struct output *output = context;
+    struct buffer *unwritten = &output->unwritten, *chunks = &((struct output_job *)any)->chunks;
+    output->gave_up |= unwritten->size > MOST_UNWRITTEN || unwritten->failed;
+    if (!output->gave_up)
+        buffer_append(unwritten, buffer_bytes(chunks));
+    buffer_deinit(chunks);
+    while (unwritten->size) {
+        ssize_t size = write(output->descriptor, unwritten->data, unwritten->size);
+        if (size < 0) {
+            output->failure = errno;
+            return;
+        }
+        output->written += (size_t)size;
+        unwritten->size -= (size_t)size;
+        memmove(unwritten->data, unwritten->data + size, unwritten->size);
+    }
+}
+
+static void release(struct job *job)
+{
+    free(job);
+}
+
+struct error *output_init(struct output *output, int descriptor, const char *path)
+{
+    *output = (struct output){.path = path, .descriptor = descriptor};
+    return worker_init(&output->worker, run, output);
+}
+
+struct error *output_append(struct output *output, struct buffer *chunks)
+{
+    struct output_job *job = (struct output_job *)worker_collect(&output->worker);
+    job = job ?: malloc(sizeof(*job));
+    if (!job)
+        return &error_no_memory;
+    job->chunks = TAKE(*chunks);
+    worker_submit(&output->worker, &job->job);
+    return NULL;
+}
+
+struct error *output_finish(struct output *output)
+{
+    worker_wait(&output->worker, UINT64_MAX);
+    bool incomplete = output->gave_up || output->unwritten.size || output->unwritten.failed;
+    /* NFS may report a failed write only now. */
+    if (close(take_descriptor(&output->descriptor)) != 0 && !incomplete) {
+        output->failure = errno;
+        incomplete = true;
+    }
+    return incomplete ? error_system(output->failure ?: ENOMEM, "cannot write %s", output->path)
+                      : NULL;
+}
+
+void output_deinit(struct output *output)
+{
+    if (output->worker.started) {
+        worker_deinit(&output->worker, release);
+        close_descriptor(&output->descriptor);
+    }
+    buffer_deinit(&output->unwritten);
+}

@@ -1,0 +1,232 @@
+#include "collector/perf_ring.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/mman.h>
+
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "collector/unwind/architecture.h"
+
+/* Linux 5.12, which the headers at hand may predate. */
+#define MISC_MMAP_BUILD_ID (1 << 14)
+
+/* Every record but a sample ends with this; a sample starts with it. */
+struct sample_id {
+    uint32_t pid, tid;
+    uint64_t time;
+};
+
+struct task_record {
+    uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct mapping_record {
+    uint32_t pid, tid;
+    uint64_t start, size, offset;
+    union {
+        struct {
+            uint32_t major, minor;
+            uint64_t inode, generation;
+        };
+        struct {
+            uint8_t build_id_size, reserved[3], build_id[20];
+        };
+    };
+    uint32_t protection, flags;
+};
+
+/* Reads one record, which may wrap around the end of the ring. */
+struct reader {
+    const struct perf_ring *ring;
+    uint64_t position, end;
+    struct batch *batch;
+};
+
+static size_t page_size(void)
+{
+    return (size_t)getpagesize();
+}
+
+struct error *perf_ring_map(struct perf_ring *ring, size_t size)
+{
+    void *memory =
+        mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->descriptor, 0);
+    if (memory == MAP_FAILED)
+        return error_system(errno, "cannot map a perf ring buffer");
+    ring->page = memory;
+    ring->size = size;
+    return NULL;
+}
+
+void perf_ring_deinit(struct perf_ring *ring)
+{
+    if (ring->page)
+        munmap(ring->page, page_size() + ring->size);
+    ring->page = NULL;
+    close_descriptor(&ring->descriptor);
+}
+
+static void copy_out(const struct perf_ring *ring, uint64_t position, void *into, size_t size)
+{
+    const uint8_t *data = (const uint8_t *)ring->page + page_size();
+    size_t offset = position & (ring->size - 1), before_end = MIN(size, ring->size - offset);
+    memcpy(into, data + offset, before_end);
+    memcpy((uint8_t *)into + before_end, data, size - before_end);
+}
+
+static void take(struct reader *reader, void *into, size_t size)
+{
+    copy_out(reader->ring, reader->position, into, size);
+    reader->position += size;
+}
+
+static uint64_t take_number(struct reader *reader)
+{
+    uint64_t number;
+    take(reader, &number, sizeof(number));
+    return number;
+}
+
+static struct extent keep(struct batch *batch, struct bytes bytes)
+{
+    struct extent extent = {(uint32_t)batch->data.size, (uint32_t)bytes.size};
+    buffer_append(&batch->data, bytes);
+    return extent;
+}
+
+/* Copies into the batch, without moving on. */
+static struct extent keep_next(struct reader *reader, size_t size)
+{
+    struct buffer *data = &reader->batch->data;
+    size = MIN(size, subtract_or_zero(reader->end, reader->position));
+    struct extent extent = {(uint32_t)data->size, (uint32_t)size};
+    uint8_t *room = buffer_room(data, size);
+    if (room) {
+        copy_out(reader->ring, reader->position, room, size);
+        data->size += size;
+    }
+    return extent;
+}
+
+static void decode_sample(struct reader *reader, struct observation *observation)
+{
+    reader->position += sizeof(struct sample_id);
+    uint64_t abi = take_number(reader);
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    struct registers registers = {0};
+    for (int index = 0; index < __builtin_popcountll(architecture.perf_mask); index++)
+        registers_set(&registers, architecture.perf_order[index], take_number(reader));
+    observation->sample.registers = keep(reader->batch, bytes_at(&registers, sizeof(registers)));
+
+    /* The record has room for the whole request; a number after that says how much was filled. */
+    uint64_t requested = take_number(reader), filled = 0;
+    if (requested && abi == PERF_SAMPLE_REGS_ABI_64)
+        copy_out(reader->ring, reader->position + requested, &filled, sizeof(filled));
+    observation->contents = keep_next(reader, MIN(filled, requested));
+}
+
+static void decode_mapping(struct reader *reader, uint16_t misc, struct observation *observation)
+{
+    struct mapping_record record;
+    take(reader, &record, sizeof(record));
+    observation->kind = OBSERVED_MAPPING;
+    observation->mapping.start = record.start;
+    observation->mapping.end = record.start + record.size;
+    observation->mapping.offset = record.offset;
+    if (misc & MISC_MMAP_BUILD_ID)
+        observation->mapping.build_id =
+            keep(reader->batch,
+                 bytes_at(record.build_id, MIN(record.build_id_size, sizeof(record.build_id))));
+    else
+        observation->mapping.inode = record.inode;
+    observation->contents = keep_next(reader, PERF_LARGEST_RECORD);
+}
+
+/* False if the record gives no observation. */
+static bool decode(struct reader *reader, struct perf_event_header header,
+                   const struct drain_request *request, struct observation *observation)
+{
+    struct task_record task;
+    switch (header.type) {
+    case PERF_RECORD_SAMPLE:
+        if (reader->batch->data.size >= request->room) {
+            reader->batch->lost_samples++;
+            return false;
+        }
+        observation->kind = OBSERVED_SAMPLE;
+        observation->sample.weight = request->sample_weight;
+        observation->sample.cpu = reader->ring->cpu;
+        observation->sample.in_kernel =
+            (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+        decode_sample(reader, observation);
+        return true;
+    case PERF_RECORD_MMAP2:
+        decode_mapping(reader, header.misc, observation);
+        return true;
+    case PERF_RECORD_COMM:
+        /* One thread may rename another, so the ids at the end are not the ones that matter. */
+        take(reader, &observation->pid, sizeof(observation->pid));
+        take(reader, &observation->tid, sizeof(observation->tid));
+        observation->kind =
+            header.misc & PERF_RECORD_MISC_COMM_EXEC ? OBSERVED_EXEC : OBSERVED_RENAME;
+        observation->contents = keep_next(reader, PERF_LARGEST_RECORD);
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        take(reader, &task, sizeof(task));
+        observation->kind = header.type == PERF_RECORD_FORK ? OBSERVED_FORK : OBSERVED_EXIT;
+        observation->pid = task.pid;
+        observation->tid = task.tid;
+        observation->parent.pid = task.parent_pid;
+        observation->parent.tid = task.parent_tid;
+        return true;
+    case PERF_RECORD_LOST:
+        take_number(reader);
+        reader->batch->lost_samples += take_number(reader);
+        observation->kind = OBSERVED_GAP;
+        return true;
+    default:
+        reader->batch->throttled |= header.type == PERF_RECORD_THROTTLE;
+        return false;
+    }
+}
+
+static struct error *add(struct batch *batch, struct observation *observation)
+{
+    observation->sequence = (uint32_t)batch->observations.count;
+    return vector_push(&batch->observations, *observation);
+}
+
+struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request *request,
+                              struct batch *batch)
+{
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    uint64_t tail = ring->page->data_tail, last_time = 0;
+    bool was_full = ring->size - (head - tail) < MAX(request->sample_size, PATH_MAX);
+    while (tail < head) {
+        struct perf_event_header header;
+        struct sample_id id;
+        copy_out(ring, tail, &header, sizeof(header));
+        if (header.size < sizeof(header) + sizeof(id))
+            return error_new("the kernel's perf ring buffer holds a malformed record");
+        struct reader reader = {ring, tail + sizeof(header), tail + header.size, batch};
+        copy_out(ring,
+                 header.type == PERF_RECORD_SAMPLE ? reader.position : reader.end - sizeof(id), &id,
+                 sizeof(id));
+        if (id.time >= request->horizon)
+            break;
+        /* Every member of the union has to start as zero. */
+        struct observation observation = {id.time, .pid = id.pid, .tid = id.tid, .mapping = {0}};
+        if (decode(&reader, header, request, &observation))
+            TRY(add(batch, &observation));
+        last_time = id.time;
+        tail += header.size;
+    }
+    __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
+    /* The kernel tells of a loss only with its next record on this CPU, which may never come. */
+    if (was_full && last_time)
+        TRY(add(batch, &(struct observation){last_time, .kind = OBSERVED_GAP}));
+    return buffer_status(&batch->data);
+}

@@ -1,0 +1,206 @@
+#include "collector/recording.h"
+
+#include <sys/utsname.h>
+
+#include "base/host.h"
+#include "base/options.h"
+#include "base/scope.h"
+
+/* Batches come at least five times a second, so this keeps the promise of one flush a second. */
+#define FLUSH_INTERVAL (750 * MILLISECOND)
+/* A process's CPU time is gone with it, so it is read often, if there is more than the first. */
+#define ACCOUNT_INTERVAL (200 * MILLISECOND)
+/* Together these bound the collector's memory, and how much one damaged chunk can spoil. */
+#define FORGET_INTERVAL (600 * SECOND)
+#define MOST_REMEMBERED_NODES (190 * KIB)
+/* Beyond this, samples are dropped and counted while the thread is held up. */
+#define LARGEST_BACKLOG (64 * MIB)
+
+static struct error *flush(struct recording *recording, struct raw_progress progress)
+{
+    struct tracker *tracker = &recording->tracker;
+    progress.samples = tracker->coverage.samples;
+    progress.lost_samples = tracker->coverage.lost_samples;
+    progress.user = recording->used.user;
+    progress.system = recording->used.system;
+    raw_writer_record(&tracker->writer, &raw_progress_type, &progress);
+    SCOPED(buffer_deinit) struct buffer chunks = {0};
+    TRY(raw_writer_flush(&tracker->writer, progress.finished, &chunks));
+    return output_append(&recording->output, &chunks);
+}
+
+static struct error *process(struct recording *recording, const struct batch *batch)
+{
+    struct tracker *tracker = &recording->tracker;
+    TRY(tracker_observe(tracker, batch));
+    uint64_t now = clock_now() - tracker->start;
+    bool is_due =
+        now - recording->flushed_at >= FLUSH_INTERVAL || raw_writer_is_full(&tracker->writer);
+    if (is_due ||
+        (tracker->processes.processes > 1 && now - recording->accounted_at >= ACCOUNT_INTERVAL)) {
+        recording->used = process_table_account(&tracker->processes);
+        recording->accounted_at = now;
+    }
+    if (!is_due)
+        return NULL;
+    if (now - recording->forgot_at >= FORGET_INTERVAL ||
+        tracker->writer.tree.count >= MOST_REMEMBERED_NODES) {
+        tracker_forget(tracker);
+        recording->forgot_at = now;
+    }
+    recording->flushed_at = now;
+    return flush(recording, (struct raw_progress){now});
+}
+
+static void run(void *context, struct job *job)
+{
+    struct recording *recording = context;
+    recording->error = recording->error ?: process(recording, (struct batch *)job);
+    recording->failed = recording->error;
+}
+
+static void release(struct job *job)
+{
+    struct batch *batch = (struct batch *)job;
+    vector_deinit(&batch->observations);
+    buffer_deinit(&batch->data);
+    free(batch);
+}
+
+static struct error *write_header(struct recording *recording, const struct settings *settings,
+                                  struct sampler_facts sampler, uint64_t realtime)
+{
+    struct utsname system = {0};
+    uname(&system);
+    SCOPED(free_pointer) char *directory = getcwd(NULL, 0);
+    SCOPED(buffer_deinit) struct buffer command = {0};
+    for (char *const *word = settings->command; *word; word++)
+        buffer_append(&command, bytes_at(*word, strlen(*word) + 1));
+    TRY(buffer_status(&command));
+    struct raw_run run = {
+        .realtime = realtime,
+        .monotonic = recording->tracker.start,
+        .host = host_name(),
+        .machine = system.machine,
+        .kernel = system.release,
+        .version = DEFPROF_VERSION,
+        .command = buffer_bytes(&command),
+        .directory = directory,
+        .sampler = sampler.name,
+        .finalization_mode = finalization_mode_names[settings->finalization_mode],
+        .stack_size = sampler.stack_size,
+        .cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+    };
+    struct raw_stream stream = {RAW_SAMPLE_STREAM, STREAM_CPU_TIME, "cpu-time", "nanoseconds",
+                                settings_period(settings)};
+    raw_writer_record(&recording->tracker.writer, &raw_run_type, &run);
+    raw_writer_record(&recording->tracker.writer, &raw_stream_type, &stream);
+    return flush(recording, (struct raw_progress){0});
+}
+
+struct error *recording_init(struct recording *recording, const struct settings *settings,
+                             struct sampler_facts sampler, struct new_result *result)
+{
+    uint64_t realtime = clock_read(CLOCK_REALTIME);
+    TRY(tracker_init(&recording->tracker, clock_now(), settings->finalization_mode != MODE_NONE,
+                     sampler.sees_kernel ? PROCESS_SAMPLES_SYSTEM_TIME : 0));
+    recording->tracker.coverage.period = settings_period(settings);
+    TRY(output_init(&recording->output, take_descriptor(&result->descriptor),
+                    buffer_text(&result->raw_path)));
+    TRY(write_header(recording, settings, sampler, realtime));
+    return worker_init(&recording->worker, run, recording);
+}
+
+struct batch *recording_next_batch(struct recording *recording, size_t *room)
+{
+    /* One is kept, since its pages are in memory already; any more were from a backlog. */
+    struct batch *batch = NULL;
+    for (struct job *job; (job = worker_collect(&recording->worker));) {
+        if (batch)
+            release(&batch->job);
+        batch = (struct batch *)job;
+        recording->backlog -= batch->data.size;
+    }
+    *room = subtract_or_zero(LARGEST_BACKLOG, recording->backlog);
+    if (!batch)
+        return calloc(1, sizeof(*batch));
+    *batch = (struct batch){.observations = batch->observations, .data = batch->data};
+    batch->observations.count = batch->data.size = 0;
+    return batch;
+}
+
+void recording_submit(struct recording *recording, struct batch *batch)
+{
+    recording->backlog += batch->data.size;
+    worker_submit(&recording->worker, &batch->job);
+}
+
+static void note_survivors(struct tracker *tracker)
+{
+    const struct process_table *table = &tracker->processes;
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    size_t count = table->live.count;
+    buffer_printf(&text, "%zu process%s still running when collection ended (", count,
+                  count == 1 ? " was" : "es were");
+    for (size_t index = 0; index < MIN(count, 3); index++)
+        buffer_printf(&text, "%s%s, pid %u", index ? "; " : "", table->live.items[index]->name,
+                      table->live.items[index]->pid);
+    buffer_printf(&text, "%s); -follow all waits for every descendant", count > 3 ? "; ..." : "");
+    raw_writer_note(&tracker->writer, buffer_text(&text));
+}
+
+static struct error *write_end(struct recording *recording, const struct target_end *end)
+{
+    struct tracker *tracker = &recording->tracker;
+    TRY(checksummer_finish(&tracker->checksummer));
+    if (tracker->processes.live.count)
+        note_survivors(tracker);
+    if (end->is_known && tracker->processes.processes)
+        raw_writer_record(&tracker->writer, &raw_usage_type,
+                          &(struct raw_usage){0, end->own.user, end->own.system});
+    uint64_t since_stop = clock_now() - tracker->start - tracker->coverage.elapsed;
+    return flush(recording, (struct raw_progress){
+                                .time = tracker->coverage.elapsed,
+                                .finished = true,
+                                .wait_status = end->is_known ? (uint64_t)end->wait_status + 1 : 0,
+                                .realtime = clock_read(CLOCK_REALTIME) - since_stop,
+                            });
+}
+
+struct error *recording_finish(struct recording *recording, const struct target_end *end,
+                               uint64_t stop)
+{
+    worker_wait(&recording->worker, UINT64_MAX);
+    struct tracker *tracker = &recording->tracker;
+    process_table_drop_dead(&tracker->processes);
+    struct cpu_time used = process_table_account(&tracker->processes);
+    /* The family's time is exact, but lacks descendants that nobody in it waited for. */
+    bool is_whole = end->is_known &&
+                    used.user + used.system <= (end->family.user + end->family.system) * 21 / 20 +
+                                                   2 * tracker->coverage.period;
+    recording->used = is_whole ? end->family
+                               : (struct cpu_time){MAX(used.user, end->family.user),
+                                                   MAX(used.system, end->family.system)};
+
+    struct coverage *coverage = &tracker->coverage;
+    coverage->elapsed = subtract_or_zero(stop, tracker->start);
+    coverage->user = recording->used.user;
+    coverage->system = recording->used.system;
+    coverage->processes = tracker->processes.processes;
+    if (!(tracker->processes.flags & PROCESS_SAMPLES_SYSTEM_TIME))
+        coverage->hidden_system = coverage->system;
+
+    struct error *error = TAKE(recording->error) ?: write_end(recording, end);
+    struct error *closing = output_finish(&recording->output);
+    if (error)
+        error_discard(closing);
+    return error ?: closing;
+}
+
+void recording_deinit(struct recording *recording)
+{
+    worker_deinit(&recording->worker, release);
+    error_clear(&recording->error);
+    output_deinit(&recording->output);
+    tracker_deinit(&recording->tracker);
+}

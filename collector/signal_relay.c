@@ -1,0 +1,59 @@
+#include "collector/signal_relay.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* A batch system signals a job's processes one after the other. */
+#define WAIT_FOR_OTHER_COPIES (20 * MILLISECOND)
+
+enum {
+    ANSWER_TIMEOUT_MILLISECONDS = 500
+};
+
+static bool went_to_the_whole_job(const struct signalfd_siginfo *signal, int channel)
+{
+    struct packet question = {PACKET_SIGNAL, (int)signal->ssi_signo, (pid_t)signal->ssi_pid};
+    channel_send(channel, question);
+    for (;;) {
+        struct packet answer = channel_receive(channel, ANSWER_TIMEOUT_MILLISECONDS);
+        /* Without a witness, only the terminal's signals are sure to have gone to everyone. */
+        if (answer.kind == PACKET_NONE)
+            return signal->ssi_code == SI_KERNEL && question.signal != SIGALRM;
+        if (answer.signal == question.signal)
+            return answer.got_it_too;
+    }
+}
+
+void signal_relay(const struct signalfd_siginfo *signal, pid_t target, int channel)
+{
+    int number = (int)signal->ssi_signo;
+    pid_t sender = (pid_t)signal->ssi_pid;
+    /* Such as SIGPIPE from a message of our own. */
+    if (sender == getpid())
+        return;
+    /* A target that made a group of its own would have led this one, and got the signal. */
+    if (went_to_the_whole_job(signal, channel) &&
+        (getpgid(target) == getpgrp() || sender == target))
+        return;
+    /* What the target sends to its parent is meant for ours. */
+    pid_t receiver = sender == target ? getppid() : target;
+    if (signal->ssi_code == SI_QUEUE)
+        sigqueue(receiver, number, (union sigval){.sival_ptr = (void *)signal->ssi_ptr});
+    else if (receiver > 0)
+        kill(receiver, number);
+}
+
+void signal_relay_answer(int channel, struct packet question)
+{
+    sigset_t wanted;
+    siginfo_t received;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, question.signal);
+    question.kind = PACKET_SIGNAL_ANSWER;
+    question.got_it_too =
+        sigtimedwait(&wanted, &received, &(struct timespec){0, WAIT_FOR_OTHER_COPIES}) > 0 &&
+        received.si_pid == question.sender;
+    channel_send(channel, question);
+}

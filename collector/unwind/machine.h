@@ -1,0 +1,47 @@
+/* The state of a sampled thread: its registers, by DWARF number, and a copy of its stack. */
+#pragma once
+
+#include "base/bytes.h"
+
+#define MOST_REGISTERS 33
+
+struct registers {
+    uint64_t values[MOST_REGISTERS];
+    /* A bit for each register whose value is known. */
+    uint64_t known;
+};
+
+static inline uint64_t register_bit(unsigned number)
+{
+    return (uint64_t)1 << number;
+}
+
+static inline bool registers_get(const struct registers *registers, uint64_t number,
+                                 uint64_t *value)
+{
+    if (number >= MOST_REGISTERS || !(registers->known & register_bit((unsigned)number)))
+        return false;
+    *value = registers->values[number];
+    return true;
+}
+
+static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= register_bit(number);
+}
+
+struct stack_copy {
+    /* The address of the first byte. */
+    uint64_t start;
+    struct bytes bytes;
+};
+
+static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *value)
+{
+    struct bytes word = bytes_slice(stack->bytes, address - stack->start, sizeof(*value));
+    if (word.size != sizeof(*value))
+        return false;
+    memcpy(value, word.data, sizeof(*value));
+    return true;
+}

@@ -1,0 +1,42 @@
+/* How to get from a frame's registers to its caller's, in a form that is quick to apply. */
+#pragma once
+
+#include "collector/unwind/machine.h"
+
+enum recipe_kind {
+    /* The value is in memory at, or is itself, the canonical frame address (CFA) plus `number`. */
+    RECIPE_AT_OFFSET,
+    RECIPE_IS_OFFSET,
+    /* The value is that of register `source`, plus `number`. */
+    RECIPE_REGISTER,
+    /* As the first two, with the result of the expression whose id is `number`. */
+    RECIPE_AT_EXPRESSION,
+    RECIPE_IS_EXPRESSION,
+};
+
+struct recipe {
+    uint8_t kind, source;
+    /* The register that it gives. */
+    uint16_t target;
+    int32_t number;
+};
+
+enum {
+    /* The frame is the first of its thread. */
+    RULE_OUTERMOST = 1,
+    /* The frame is a signal's, so the "caller" was interrupted at an exact address. */
+    RULE_SIGNAL = 2,
+};
+
+/* It has no padding, so equal rules have equal bytes. */
+struct rule {
+    struct recipe cfa;
+    uint32_t flags, recipe_count;
+    /* One gives the caller's pc. Callee-saved registers without one keep their values. */
+    struct recipe recipes[MOST_REGISTERS];
+};
+
+static inline void rule_add(struct rule *rule, struct recipe recipe)
+{
+    rule->recipes[rule->recipe_count++] = recipe;
+}

@@ -1,0 +1,195 @@
+#include "collector/unwind/unwinder.h"
+
+/* Signal frames may move sp anywhere, so only a count can bound a stack that has them. */
+enum {
+    MOST_SIGNAL_FRAMES = 256,
+    WORD = sizeof(uint64_t)
+};
+
+struct walk {
+    struct unwinder *unwinder;
+    const struct address_space *space;
+    uint64_t time;
+    struct stack_copy stack;
+    const struct mapping *last_mapping;
+
+    struct registers registers;
+    /* The current frame stopped at an arbitrary instruction, not in a call. */
+    bool interrupted;
+    /* After a frame pointer, on some processors, sp is only known to be at least this. */
+    bool sp_is_a_bound;
+};
+
+/* Leaves the frame's module NULL if the address cannot be code, or cannot be returned to. */
+static struct error *find_frame(struct walk *walk, uint64_t pc, bool is_return,
+                                struct stack_frame *frame)
+{
+    frame->module = NULL;
+    uint64_t inside = pc - is_return, address;
+    const struct mapping *mapping = walk->last_mapping;
+    if (!mapping || inside < mapping->start || inside >= mapping->end)
+        mapping = address_space_find(walk->space, inside);
+    if (!mapping || mapping->since > walk->time || !mapping_translate(mapping, inside, &address))
+        return NULL;
+    walk->last_mapping = mapping;
+    address += is_return;
+    struct site_table *sites = &mapping->module->sites;
+    TRY(site_table_find(sites, &walk->unwinder->book, address, is_return, &frame->site));
+    const struct site *site = &sites->sites.items[frame->site];
+    if (site->kind != SITE_FALSE) {
+        frame->module = mapping->module;
+        frame->address = site_address(site, address, is_return);
+    }
+    return NULL;
+}
+
+static struct error *find_caller(struct walk *walk, uint64_t word, struct stack_frame *frame)
+{
+    return find_frame(walk, architecture_strip(word), true, frame);
+}
+
+/* UINT64_MAX unless the frame made a direct call within `module` that bypasses the PLT. */
+static uint64_t known_call_target(const struct stack_frame *frame, const struct module *module)
+{
+    const struct site *site = site_of(frame);
+    uint64_t target = frame->address + 1 + (uint64_t)(int64_t)site->call_distance;
+    bool known = site->kind == SITE_AFTER_DIRECT_CALL && frame->module == module &&
+                 !site_table_is_stub(&module->sites, target);
+    return known ? target : UINT64_MAX;
+}
+
+/*
+ * Whether a word shows that the frame pointer may belong to a caller, and not to `current`: it does
+ * if it could be the return address of a call to the current function. `start` is where the frame
+ * pointer's own function begins, if known; then calls to elsewhere are just leftovers on the stack.
+ */
+static struct error *casts_doubt(struct walk *walk, uint64_t word,
+                                 const struct stack_frame *current, uint64_t start, bool *doubt)
+{
+    struct stack_frame other;
+    TRY(find_caller(walk, word, &other));
+    if (!other.module)
+        return NULL;
+    uint64_t target = known_call_target(&other, current->module);
+    bool is_leftover = start != UINT64_MAX && site_of(&other)->kind == SITE_AFTER_DIRECT_CALL &&
+                       (target <= start || target > current->address);
+    *doubt |= !is_leftover;
+    return NULL;
+}
+
+/*
+ * The fallback for code without rules. A function that keeps no frame pointer leaves its caller's
+ * in the register, and following that would skip the caller. So the frame record must return from a
+ * call that can have led here, and no other such return address may lie between it and sp.
+ */
+static struct error *follow_frame_pointer(struct walk *walk, const struct stack_frame *current,
+                                          struct registers *caller, bool *followed)
+{
+    uint64_t sp = walk->registers.values[architecture.sp], fp, caller_fp, return_address, word;
+    struct stack_frame frame;
+    if (!registers_get(&walk->registers, architecture.fp, &fp) || fp < sp || fp % WORD ||
+        !stack_read(&walk->stack, fp, &caller_fp) ||
+        !stack_read(&walk->stack, fp + WORD, &return_address))
+        return NULL;
+    TRY(find_caller(walk, return_address, &frame));
+    if (!frame.module)
+        return NULL;
+    uint64_t start = known_call_target(&frame, current->module);
+    bool doubt =
+        start != UINT64_MAX && !site_table_is_gap(&current->module->sites, start, current->address);
+    if (registers_get(&walk->registers, architecture.link, &word) &&
+        architecture_strip(word) != architecture_strip(return_address))
+        TRY(casts_doubt(walk, word, current, start, &doubt));
+    for (uint64_t address = sp; address < fp && !doubt; address += WORD) {
+        if (!stack_read(&walk->stack, address, &word))
+            return NULL;
+        TRY(casts_doubt(walk, word, current, start, &doubt));
+    }
+    *followed = !doubt;
+    caller->known = 0;
+    registers_set(caller, architecture.fp, caller_fp);
+    registers_set(caller, architecture.pc, return_address);
+    registers_set(caller, architecture.sp, fp + 2 * (uint64_t)WORD);
+    walk->sp_is_a_bound = !architecture.frame_record_is_topmost;
+    return NULL;
+}
+
+/* A rule that says where its function keeps a frame record gives sp back from the frame pointer. */
+static bool recover_sp(struct walk *walk, const struct rule *rule)
+{
+    if (rule->cfa.kind != RECIPE_REGISTER)
+        return false;
+    if (rule->cfa.source != architecture.sp)
+        return true;
+    uint64_t fp;
+    for (uint32_t index = 0; index < rule->recipe_count; index++) {
+        const struct recipe *recipe = &rule->recipes[index];
+        if (recipe->target == architecture.fp && recipe->kind == RECIPE_AT_OFFSET &&
+            registers_get(&walk->registers, architecture.fp, &fp)) {
+            uint64_t sp = fp - (uint64_t)((int64_t)recipe->number + rule->cfa.number);
+            bool is_within_bound = sp >= walk->registers.values[architecture.sp];
+            registers_set(&walk->registers, architecture.sp, sp);
+            return is_within_bound;
+        }
+    }
+    return false;
+}
+
+static bool follow_rule(struct walk *walk, const struct rule *rule, struct registers *caller)
+{
+    if (walk->sp_is_a_bound && !recover_sp(walk, rule))
+        return false;
+    walk->sp_is_a_bound = false;
+    if (!rule_apply(&walk->unwinder->book, rule, &walk->stack, walk->interrupted, &walk->registers,
+                    caller))
+        return false;
+    /* A frame that made a call has used some stack. This is also what ends every loop. */
+    uint64_t sp = walk->registers.values[architecture.sp];
+    return (rule->flags & RULE_SIGNAL) ||
+           caller->values[architecture.sp] >= sp + !walk->interrupted;
+}
+
+struct error *unwind(struct unwinder *unwinder, const struct address_space *space, uint64_t time,
+                     const struct registers *registers, struct bytes stack)
+{
+    struct walk walk = {unwinder,
+                        space,
+                        time,
+                        {registers->values[architecture.sp], stack},
+                        .registers = *registers,
+                        .interrupted = true};
+    unwinder->frames.count = 0;
+    unwinder->complete = false;
+    while (unwinder->frames.count < stack.size / WORD + MOST_SIGNAL_FRAMES) {
+        struct stack_frame frame;
+        uint64_t *pc = &walk.registers.values[architecture.pc];
+        *pc = architecture_strip(*pc);
+        TRY(find_frame(&walk, *pc, !walk.interrupted, &frame));
+        if (!frame.module)
+            break;
+        TRY(vector_push(&unwinder->frames, frame));
+
+        struct site site = *site_of(&frame);
+        struct registers caller;
+        bool followed = false, is_signal = false;
+        if (site.rule != NO_INDEX) {
+            const struct rule *rule = &unwinder->book.rules.items[site.rule];
+            unwinder->complete = rule->flags & RULE_OUTERMOST;
+            is_signal = rule->flags & RULE_SIGNAL;
+            followed = !unwinder->complete && follow_rule(&walk, rule, &caller);
+        } else if (site.kind != SITE_UNREADABLE) {
+            TRY(follow_frame_pointer(&walk, &frame, &caller, &followed));
+        }
+        if (!followed)
+            break;
+        walk.registers = caller;
+        walk.interrupted = is_signal;
+    }
+    return NULL;
+}
+
+void unwinder_deinit(struct unwinder *unwinder)
+{
+    rule_book_deinit(&unwinder->book);
+    vector_deinit(&unwinder->frames);
+}

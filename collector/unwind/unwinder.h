@@ -1,0 +1,34 @@
+/*
+ * From registers and a stack copy to a call stack. Where a caller cannot be established, the stack
+ * ends there and is marked as cut; nothing is guessed. A zeroed unwinder is ready for use.
+ */
+#pragma once
+
+#include "collector/address_space.h"
+
+struct stack_frame {
+    struct module *module;
+    /* Within the module; see site_address. */
+    uint64_t address;
+    /* An index into the module's sites. */
+    uint32_t site;
+};
+
+static inline struct site *site_of(const struct stack_frame *frame)
+{
+    return &frame->module->sites.sites.items[frame->site];
+}
+
+struct unwinder {
+    struct rule_book book;
+    /* The last stack, innermost first. Empty if the pc was in no known mapping. */
+    VECTOR(struct stack_frame) frames;
+    /* It reached the start of its thread. */
+    bool complete;
+};
+
+/* `time` is the sample's; see struct mapping. */
+MUST_CHECK struct error *unwind(struct unwinder *unwinder, const struct address_space *space,
+                                uint64_t time, const struct registers *registers,
+                                struct bytes stack);
+void unwinder_deinit(struct unwinder *unwinder);

@@ -1,0 +1,28 @@
+/* Merges the frames and nodes of raw files into the profile's one tree. */
+#pragma once
+
+#include "finalizer/catalog.h"
+#include "store/profile.h"
+
+/* Set the first two members and zero the rest. */
+struct call_tree {
+    struct profile *profile;
+    const struct catalog *catalog;
+    /* For each module, from address to frame; and from (parent, frame) to node. */
+    VECTOR(struct map) frames_by_address;
+    struct map nodes;
+
+    /* From the ids of the file being read to the profile's rows; NO_INDEX for lost ones. */
+    size_t file;
+    index_vector file_frames, file_nodes;
+    /* How many more ids the file may skip, which bounds what a malformed one can allocate. */
+    uint64_t skippable;
+};
+
+MUST_CHECK struct error *call_tree_begin_file(struct call_tree *tree, size_t file, uint64_t size);
+MUST_CHECK struct error *call_tree_add_frames(struct call_tree *tree,
+                                              const struct raw_frames *frames);
+MUST_CHECK struct error *call_tree_add_nodes(struct call_tree *tree, const struct raw_nodes *nodes);
+/* From the file's id to the profile's. A lost node becomes an unknown frame of a cut stack. */
+MUST_CHECK struct error *call_tree_translate(struct call_tree *tree, uint32_t *node);
+void call_tree_deinit(struct call_tree *tree);

@@ -1,0 +1,73 @@
+#include "finalizer/finalize.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/message.h"
+#include "base/path.h"
+#include "base/scope.h"
+#include "finalizer/account.h"
+#include "finalizer/merge.h"
+#include "finalizer/naming.h"
+#include "store/store.h"
+
+static void sweep_drafts(const struct result *result)
+{
+    SCOPED(buffer_deinit) struct buffer path = {0};
+    draft_sweep(result->path);
+    draft_sweep(path_join(&path, bytes_of_text(result->path), RESULT_SYMBOLS));
+}
+
+static struct error *add_coverage_warnings(struct profile *profile)
+{
+    SCOPED(buffer_deinit) struct buffer warnings = {0};
+    coverage_explain(&profile->totals.coverage, &warnings);
+    for (struct cursor cursor = cursor_over(buffer_bytes(&warnings)); cursor.left;)
+        TRY(profile_warn(profile, "%s", cursor_text(&cursor)));
+    return buffer_status(&warnings);
+}
+
+/* With `in_place`, new symbols and the store are written into the result. */
+static struct error *build(struct result *result, const struct finalize_options *options,
+                           enum finalize_purpose purpose, bool in_place, struct profile *profile)
+{
+    SCOPED(catalog_deinit) struct catalog catalog = {0};
+    SCOPED(resolution_deinit) struct resolution resolution = {0};
+    SCOPED(draft_deinit) struct draft samples = {0};
+    TRY(draft_init(&samples, in_place ? result->path : directory_for_scratch()));
+    profile->samples_descriptor = fcntl(samples.descriptor, F_DUPFD_CLOEXEC, 0);
+    profile->has_samples = profile->samples_descriptor >= 0;
+    TRY(profile_start(profile));
+    TRY(catalog_init(&catalog, result));
+    TRY(merge_raw_files(result, &catalog, profile));
+    TRY(add_coverage_warnings(profile));
+    TRY(resolve_modules(&resolution, result, &catalog, profile, options, in_place));
+    TRY(name_profile(profile, &catalog, &resolution));
+    vector_each (warning, &profile->warnings)
+        message_warning("%s", profile_text(profile, *warning));
+    TRY(account_for_modules(profile, &catalog, &resolution, purpose == FINALIZE_FOR_ITSELF));
+    return in_place ? store_publish(result, profile, &samples) : NULL;
+}
+
+static bool is_failure_to_write(const struct error *error)
+{
+    return error->number == EACCES || error->number == EPERM || error->number == EROFS ||
+           error->number == ENOSPC || error->number == EDQUOT || error->number == EFBIG;
+}
+
+struct error *finalize(struct result *result, const struct finalize_options *options,
+                       enum finalize_purpose purpose, struct profile *profile)
+{
+    sweep_drafts(result);
+    struct error *error = build(result, options, purpose, true, profile);
+    if (!error || !is_failure_to_write(error))
+        return error;
+    if (purpose == FINALIZE_FOR_ITSELF)
+        return error_advise(error, "nothing is lost: finalize it where it can be written, or use "
+                                   "'defprof report', which also reads results that cannot be");
+    message_note("%s; finalizing for this command only", error->message);
+    error_discard(error);
+    profile_deinit(profile);
+    return build(result, options, purpose, false, profile);
+}

@@ -1,0 +1,192 @@
+#include "finalizer/naming.h"
+
+#include <inttypes.h>
+
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+struct choice {
+    const struct symbols *table;
+    uint32_t place;
+};
+
+static const struct place *outermost_of(struct choice choice)
+{
+    const struct place *place = &choice.table->places.items[choice.place];
+    while (place->caller != NO_INDEX)
+        place = &choice.table->places.items[place->caller];
+    return place;
+}
+
+static const char *function_of(struct choice choice)
+{
+    return symbols_text(choice.table, outermost_of(choice)->function);
+}
+
+/*
+ * The tables come best first, so the first to name an address wins. A later one takes over only to
+ * add lines, and only if it agrees on the function: a file with the same code may have other names.
+ */
+static struct choice choose_place(const struct module_names *names, uint64_t address)
+{
+    struct choice best = {0};
+    vector_each (table, &names->tables) {
+        const struct named_address *entry = symbols_find(*table, address);
+        if (!entry || entry->place == NO_INDEX)
+            continue;
+        struct choice rival = {*table, entry->place};
+        if (!best.table || (!*function_of(best) && *function_of(rival)) ||
+            (rival.table->origin.detail > best.table->origin.detail &&
+             rival.table->origin.grade >= GRADE_CODE &&
+             (text_equal(function_of(best), function_of(rival)) ||
+              text_equal(symbols_text(best.table, outermost_of(best)->symbol),
+                         symbols_text(rival.table, outermost_of(rival)->symbol)))))
+            best = rival;
+    }
+    return best;
+}
+
+struct naming {
+    struct profile *profile;
+    /* Gives equal places one row. */
+    struct pool places;
+    /* The name for code without one, for the frame at hand. */
+    struct buffer fallback;
+};
+
+static void naming_deinit(struct naming *naming)
+{
+    pool_deinit(&naming->places);
+    buffer_deinit(&naming->fallback);
+}
+
+static struct error *add_place(struct naming *naming, struct place place, uint32_t *index)
+{
+    if (!place.function)
+        TRY(profile_intern(naming->profile, buffer_text(&naming->fallback), &place.function));
+    TRY(pool_intern(&naming->places, bytes_at(&place, sizeof(place)), index));
+    return *index == naming->profile->places.count ? vector_push(&naming->profile->places, place)
+                                                   : NULL;
+}
+
+static struct error *import_chain(struct naming *naming, const struct symbols *table,
+                                  uint32_t *index)
+{
+    struct place place = table->places.items[*index];
+    if (place.caller != NO_INDEX)
+        TRY(import_chain(naming, table, &place.caller));
+    TRY(profile_intern(naming->profile, symbols_text(table, place.function), &place.function));
+    TRY(profile_intern(naming->profile, symbols_text(table, place.symbol), &place.symbol));
+    TRY(profile_intern(naming->profile, symbols_text(table, place.file), &place.file));
+    return add_place(naming, place, index);
+}
+
+static struct error *intern_hex(struct profile *profile, struct bytes bytes, uint32_t *id)
+{
+    SCOPED(buffer_deinit) struct buffer hex = {0};
+    buffer_hex(&hex, bytes);
+    return profile_intern(profile, buffer_text(&hex), id);
+}
+
+static enum module_status status_of(const struct identity *identity,
+                                    const struct module_names *names, const struct symbols *used)
+{
+    if (!names->addresses.count)
+        return STATUS_UNUSED;
+    if (used)
+        return used->origin.grade == GRADE_UNVERIFIED ? STATUS_UNVERIFIED : STATUS_RESOLVED;
+    if (identity->kind == MODULE_KERNEL)
+        return STATUS_RESOLVED;
+    if (names->location.unverified_path)
+        return STATUS_UNVERIFIED;
+    return names->location.saw_mismatch ? STATUS_MISMATCH : STATUS_MISSING;
+}
+
+/* `used` is the table that the module's row speaks of. */
+static struct error *add_module(struct profile *profile, const struct identity *identity,
+                                const struct module_names *names, const struct symbols *used)
+{
+    struct profile_module module = {.kind = (uint32_t)identity->kind,
+                                    .status = status_of(identity, names, used)};
+    TRY(profile_intern(profile, path_base(identity->path), &module.name));
+    TRY(profile_intern(profile, identity->path, &module.path));
+    TRY(intern_hex(profile, identity->build_id, &module.build_id));
+    TRY(intern_hex(profile, identity->code_sha256, &module.code_sha256));
+    TRY(intern_hex(profile, identity->file_sha256, &module.file_sha256));
+    if (used) {
+        const struct symbols_origin *origin = &used->origin;
+        module.grade = (uint32_t)origin->grade;
+        module.detail = (uint32_t)origin->detail;
+        TRY(profile_intern(profile, *origin->binary_path ? origin->binary_path : origin->debug_path,
+                           &module.resolved_path));
+        TRY(profile_intern(profile, origin->debug_path, &module.debug_path));
+        TRY(profile_intern(profile, origin->problem, &module.remark));
+    }
+    return vector_push(&profile->modules, module);
+}
+
+/* The modules on a call path form a list, which grows only where one is new. */
+struct link {
+    uint32_t module, rest;
+};
+
+/* A sample counts once for a module, however often the module is on its stack. */
+static struct error *add_up_modules(struct profile *profile)
+{
+    SCOPED(vector_deinit) number_vector totals = {0};
+    SCOPED(vector_deinit) index_vector sets = {0};
+    SCOPED(vector_deinit) VECTOR(struct link) links = {0};
+    TRY(vector_resize(&totals, profile->nodes.count, 0));
+    TRY(vector_resize(&sets, profile->nodes.count, 0xff));
+    for (size_t index = profile->nodes.count; index-- > NODE_ROOTS;) {
+        totals.items[index] += profile->nodes.items[index].weight;
+        totals.items[profile->nodes.items[index].parent] += totals.items[index];
+    }
+    for (size_t index = NODE_ROOTS; index < profile->nodes.count; index++) {
+        const struct profile_node *node = &profile->nodes.items[index];
+        uint32_t module = profile->frames.items[node->frame].module;
+        uint32_t link = sets.items[index] = sets.items[node->parent];
+        profile->modules.items[module].self += node->weight;
+        while (link < links.count && links.items[link].module != module)
+            link = links.items[link].rest;
+        if (link != NO_INDEX)
+            continue;
+        profile->modules.items[module].total += totals.items[index];
+        TRY(vector_push(&links, (struct link){module, sets.items[index]}));
+        sets.items[index] = (uint32_t)links.count - 1;
+    }
+    return NULL;
+}
+
+struct error *name_profile(struct profile *profile, const struct catalog *catalog,
+                           const struct resolution *resolution)
+{
+    SCOPED(naming_deinit) struct naming naming = {profile};
+    SCOPED(vector_deinit) VECTOR(const struct symbols *) used = {0};
+    vector_each (names, &resolution->modules)
+        TRY(vector_push(&used, names->tables.count ? names->tables.items[0] : NULL));
+    vector_each (frame, &profile->frames) {
+        const struct identity *identity = &catalog->modules.items[frame->module].identity;
+        buffer_format(&naming.fallback, "%s", path_base(identity->path));
+        if (identity->kind < MODULE_KERNEL)
+            buffer_printf(&naming.fallback, "+0x%" PRIx64,
+                          MIN(frame->function_start, frame->address));
+        struct choice choice =
+            choose_place(&resolution->modules.items[frame->module], frame->address);
+        if (!choice.table) {
+            TRY(add_place(&naming, (struct place){.caller = NO_INDEX}, &frame->place));
+            continue;
+        }
+        frame->place = choice.place;
+        TRY(import_chain(&naming, choice.table, &frame->place));
+        /* A module is only as sure as the most doubtful of its names. */
+        if (choice.table->origin.grade <
+            MIN(used.items[frame->module]->origin.grade, GRADE_BUILD_ID))
+            used.items[frame->module] = choice.table;
+    }
+    for (size_t index = 0; index < used.count; index++)
+        TRY(add_module(profile, &catalog->modules.items[index].identity,
+                       &resolution->modules.items[index], used.items[index]));
+    return add_up_modules(profile);
+}

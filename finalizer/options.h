@@ -1,0 +1,11 @@
+/* What the user can ask of the finalizer. */
+#pragma once
+
+#include "finalizer/search.h"
+
+struct finalize_options {
+    struct search_options search;
+    bool allow_unverified, no_cache;
+    /* 0 leaves it to host_default_jobs. */
+    uint64_t jobs;
+};

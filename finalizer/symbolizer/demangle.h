@@ -1,0 +1,12 @@
+/* From linkage names to the names that programmers wrote. Safe to use from several threads. */
+#pragma once
+
+#include "base/buffer.h"
+
+/*
+ * Appends the source function's name: demangled (C++, Rust, D, Fortran modules), and without a
+ * symbol version or the suffixes of the pieces that compilers cut functions into.
+ */
+void demangle(const char *symbol, struct buffer *out);
+/* Whether demangle would do more than drop suffixes. */
+bool is_mangled(const char *symbol);

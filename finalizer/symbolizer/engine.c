@@ -1,0 +1,214 @@
+#include "finalizer/symbolizer/engine.h"
+
+#include "base/file.h"
+#include "base/parallel.h"
+#include "base/scope.h"
+#include "finalizer/symbolizer/demangle.h"
+#include "finalizer/symbolizer/watchdog.h"
+
+enum {
+    NAMES_IN_A_TASK = 256
+};
+
+static struct error *open_source(struct elf_file *file, const struct source_file *source)
+{
+    if (!source->path)
+        return NULL;
+    TRY(elf_file_open(file, source->path));
+    return file_unchanged(&source->status, &file->status)
+               ? NULL
+               : error_new("%s changed after it was validated", source->path);
+}
+
+static struct error *load_symbol_table(void *context)
+{
+    struct engine *engine = context;
+    return symbol_table_init(&engine->table, &engine->binary, &engine->debug);
+}
+
+struct error *engine_init(struct engine *engine, const struct symbol_source *source, bool use_dwarf,
+                          size_t threads, struct split_file_finder finder)
+{
+    engine->threads = threads;
+    TRY(source->image.size ? elf_file_open_image(&engine->binary, source->image)
+                           : open_source(&engine->binary, &source->binary));
+    TRY(open_source(&engine->debug, &source->debug));
+    watchdog_feed((uint64_t)MAX(engine->binary.status.st_size, engine->debug.status.st_size) / 16);
+    engine->has_dwarf = use_dwarf && source->debug_size;
+    if (!engine->has_dwarf)
+        return load_symbol_table(engine);
+    TRY(open_source(&engine->supplement, &source->supplement));
+    engine->info = (struct debug_info){
+        &engine->debug, source->missing_supplement ? NULL : &engine->supplement, threads, finder};
+    return debug_info_load(&engine->info, load_symbol_table, engine);
+}
+
+/*
+ * Turns answers into places. Until the names are demangled, a place's `function` is the id of the
+ * text to demangle, with this bit set.
+ */
+#define TO_DEMANGLE ((uint32_t)1 << 31)
+
+struct assembly {
+    const struct engine *engine;
+    struct symbols *out;
+    code_scope_vector scopes;
+    /* For each scope, the place that it was inlined at, or NO_INDEX until that is needed. */
+    index_vector call_places;
+    /* From where a text is in memory to its id, which spares hashing long names again. */
+    struct map ids;
+
+    /* The ids to demangle, and for each run of NAMES_IN_A_TASK the results, ending with NULs. */
+    index_vector mangled;
+    VECTOR(struct buffer) demangled;
+};
+
+static void assembly_deinit(struct assembly *assembly)
+{
+    vector_deinit(&assembly->scopes);
+    vector_deinit(&assembly->call_places);
+    map_deinit(&assembly->ids);
+    vector_deinit(&assembly->mangled);
+    vector_each (text, &assembly->demangled)
+        buffer_deinit(text);
+    vector_deinit(&assembly->demangled);
+}
+
+static struct error *intern(struct assembly *assembly, const char *text, uint32_t *id)
+{
+    *id = map_get(&assembly->ids, (uintptr_t)text);
+    if (*id != NO_INDEX)
+        return NULL;
+    TRY(symbols_intern(assembly->out, text, id));
+    return map_put(&assembly->ids, (uintptr_t)text, *id);
+}
+
+/*
+ * An outermost function goes by its ELF symbol, which knows of aliases, has the parameters that
+ * DWARF leaves out for local C++ functions, and outlasts damage. Only Fortran's say too little.
+ */
+static struct error *name_place(struct assembly *assembly, const struct code_scope *scope,
+                                const struct function_symbol *symbol, struct place *place)
+{
+    struct function_name name = scope ? scope->name : (struct function_name){"", ""};
+    const char *shown = name.symbol;
+    if (symbol && (!scope || scope->parent == NO_INDEX)) {
+        name.symbol = symbol->name;
+        shown = symbol_table_public_name(&assembly->engine->table, symbol);
+        if (!scope || !scope->is_fortran)
+            name.readable = "";
+    }
+    TRY(intern(assembly, name.symbol, &place->symbol));
+    TRY(intern(assembly, *name.readable ? name.readable : shown, &place->function));
+    if (!*name.readable && place->function)
+        place->function |= TO_DEMANGLE;
+    return NULL;
+}
+
+/* A position within a scope, which may be NO_INDEX, with all the places that it was inlined at. */
+static struct error *add_place(struct assembly *assembly, uint32_t index,
+                               const struct function_symbol *symbol, const char *file,
+                               uint32_t line, uint32_t *added)
+{
+    const struct code_scope *scope = index == NO_INDEX ? NULL : &assembly->scopes.items[index];
+    struct place place = {.line = line, .caller = NO_INDEX};
+    if (scope && scope->parent != NO_INDEX) {
+        uint32_t *call = &assembly->call_places.items[index];
+        if (*call == NO_INDEX)
+            TRY(add_place(assembly, scope->parent, symbol, scope->call_file, scope->call_line,
+                          call));
+        place.caller = *call;
+    }
+    TRY(name_place(assembly, scope, symbol, &place));
+    TRY(intern(assembly, file, &place.file));
+    *added = (uint32_t)assembly->out->places.count;
+    return vector_push(&assembly->out->places, place);
+}
+
+static struct error *demangle_some(void *context, size_t task,
+                                   size_t thread __attribute__((unused)))
+{
+    struct assembly *assembly = context;
+    struct buffer *texts = &assembly->demangled.items[task];
+    size_t first = task * NAMES_IN_A_TASK,
+           past = MIN(first + NAMES_IN_A_TASK, assembly->mangled.count);
+    watchdog_feed(0);
+    for (size_t index = first; index < past; index++) {
+        demangle(symbols_text(assembly->out, assembly->mangled.items[index]), texts);
+        buffer_byte(texts, 0);
+    }
+    return buffer_status(texts);
+}
+
+/* Each distinct name once, and on all threads. */
+static struct error *demangle_all(struct assembly *assembly)
+{
+    struct symbols *out = assembly->out;
+    SCOPED(vector_deinit) index_vector readable = {0};
+    TRY(vector_resize(&readable, pool_count(&out->strings) + 1, 0));
+    vector_each (place, &out->places)
+        if ((place->function & TO_DEMANGLE) && !readable.items[place->function ^ TO_DEMANGLE]++)
+            TRY(vector_push(&assembly->mangled, place->function ^ TO_DEMANGLE));
+    TRY(vector_resize(&assembly->demangled, howmany(assembly->mangled.count, NAMES_IN_A_TASK), 0));
+    TRY(parallel_run(assembly->engine->threads, assembly->demangled.count, demangle_some,
+                     assembly));
+
+    const uint32_t *id = assembly->mangled.items;
+    vector_each (texts, &assembly->demangled)
+        for (struct cursor cursor = cursor_over(buffer_bytes(texts)); cursor.left;)
+            TRY(symbols_intern(out, cursor_text(&cursor), &readable.items[*id++]));
+    vector_each (place, &out->places)
+        if (place->function & TO_DEMANGLE)
+            place->function = readable.items[place->function ^ TO_DEMANGLE];
+    return NULL;
+}
+
+static struct error *describe_origin(const struct engine *engine, struct symbols *answer)
+{
+    const struct debug_info *info = &engine->info;
+    SCOPED(buffer_deinit) struct buffer problem = {0};
+    if (info->problem)
+        buffer_put(&problem, info->problem->message);
+    if (info->troubled_units > 1)
+        buffer_printf(&problem, " (and %zu more)", info->troubled_units - 1);
+    struct symbols_origin origin = {.detail = engine->table.detail,
+                                    .problem = buffer_text(&problem)};
+    if (engine->has_dwarf)
+        origin.detail = info->problem || !info->supplement ? DETAIL_SOME_LINES : DETAIL_LINES;
+    return symbols_set_origin(answer, origin);
+}
+
+struct error *engine_answer(struct engine *engine, const number_vector *addresses,
+                            struct symbols *answer)
+{
+    SCOPED(vector_deinit) VECTOR(struct address_query) queries = {0};
+    SCOPED(assembly_deinit) struct assembly assembly = {engine, answer};
+    watchdog_feed(64 * addresses->count);
+    vector_each (address, addresses) {
+        bool expects_function = engine->table.detail != DETAIL_SYMBOL_TABLE ||
+                                symbol_table_find(&engine->table, *address);
+        TRY(vector_push(&queries,
+                        (struct address_query){*address, expects_function, NO_INDEX, 0, ""}));
+    }
+    if (engine->has_dwarf)
+        TRY(debug_info_answer(&engine->info, queries.items, queries.count, &assembly.scopes));
+    TRY(vector_resize(&assembly.call_places, assembly.scopes.count, 0xff));
+    vector_each (query, &queries) {
+        const struct function_symbol *symbol = symbol_table_find(&engine->table, query->address);
+        struct named_address entry = {query->address, NO_INDEX};
+        if (symbol || query->scope != NO_INDEX || *query->file)
+            TRY(add_place(&assembly, query->scope, symbol, query->file, query->line, &entry.place));
+        TRY(vector_push(&answer->addresses, entry));
+    }
+    TRY(demangle_all(&assembly));
+    return describe_origin(engine, answer);
+}
+
+void engine_deinit(struct engine *engine)
+{
+    debug_info_deinit(&engine->info);
+    symbol_table_deinit(&engine->table);
+    elf_file_deinit(&engine->binary);
+    elf_file_deinit(&engine->debug);
+    elf_file_deinit(&engine->supplement);
+}

@@ -1,0 +1,27 @@
+/*
+ * Names addresses from one module's files: symbols, DWARF and the demangler together. It trusts
+ * libdw with files that may be damaged, so it only runs in a worker process, which is thrown away
+ * whole; see symbolizer.h.
+ */
+#pragma once
+
+#include "finalizer/symbolizer/debug_info.h"
+#include "finalizer/symbolizer/source.h"
+#include "finalizer/symbolizer/symbol_table.h"
+
+/* A zeroed one is ready for engine_init, and may not move afterwards. */
+struct engine {
+    struct elf_file binary, debug, supplement;
+    struct symbol_table table;
+    struct debug_info info;
+    bool has_dwarf;
+    size_t threads;
+};
+
+MUST_CHECK struct error *engine_init(struct engine *engine, const struct symbol_source *source,
+                                     bool use_dwarf, size_t threads,
+                                     struct split_file_finder finder);
+/* The addresses ascend. Fills empty symbols, and of their origin the detail and the problem. */
+MUST_CHECK struct error *engine_answer(struct engine *engine, const number_vector *addresses,
+                                       struct symbols *answer);
+void engine_deinit(struct engine *engine);

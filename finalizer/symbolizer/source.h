@@ -1,0 +1,27 @@
+/* The files that names are read from, as the search found and validated them. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "store/symbols.h"
+
+/* Raised when the same files would give better names than before. */
+#define SYMBOLIZER_REVISION 1
+
+struct source_file {
+    /* NULL if there is no such file. */
+    const char *path;
+    /* When it was validated; a file that changed since is not read. */
+    struct stat status;
+};
+
+struct symbol_source {
+    /* `debug` has the DWARF or a fuller symbol table; it may be the binary itself. */
+    struct source_file binary, debug, supplement;
+    /* In place of the binary, for an embedded module. */
+    struct bytes image;
+    /* Why the dwz file that `debug` needs is missing; NULL if all is well. */
+    const char *missing_supplement;
+    /* The plain size of the DWARF to be read. */
+    uint64_t debug_size;
+};

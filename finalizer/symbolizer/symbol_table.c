@@ -1,0 +1,178 @@
+#include "finalizer/symbolizer/symbol_table.h"
+
+#include <lzma.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "finalizer/symbolizer/plt.h"
+#include "store/function_starts.h"
+
+#define LARGEST_EMBEDDED_TABLE (512 * MIB)
+
+enum {
+    VERSION_IS_HIDDEN = 0x8000
+};
+
+/* "malloc" before "__libc_malloc", "free" before the obsolete "cfree", any before a local one. */
+static uint32_t obscurity_of(const char *name, const GElf_Sym *symbol, bool is_old_version)
+{
+    const char *at = strchr(name, '@');
+    is_old_version |= at && at[1] != '@';
+    bool is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+    bool is_label = GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE;
+    size_t underscores = MIN(strspn(name, "_"), 3), length = MIN(strcspn(name, "@"), 0xffff);
+    return (uint32_t)(is_label << 22 | is_local << 21 | is_old_version << 20 | underscores << 16 |
+                      length);
+}
+
+/* Where the code that holds the symbol ends; 0 if the symbol is no function. */
+static uint64_t end_of_code(const struct elf_file *file, const char *name, const GElf_Sym *symbol)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    bool is_label = type == STT_NOTYPE && *name != '$' && !text_starts_with(name, ".L");
+    if (!*name || symbol->st_shndx == SHN_UNDEF || (!is_function && !is_label))
+        return 0;
+    if (symbol->st_shndx >= file->sections.count)
+        return is_function ? symbol->st_value + symbol->st_size : 0;
+    const struct elf_section *section = &file->sections.items[symbol->st_shndx];
+    /* Some linkers label their stubs, but they are named alike for all. */
+    return elf_section_is_code(section) && !elf_section_is_stubs(section)
+               ? section->header.sh_addr + section->header.sh_size
+               : 0;
+}
+
+static struct error *add_symbols(struct symbol_table *table, const struct elf_file *file,
+                                 uint32_t type)
+{
+    struct elf_symbols symbols = file->elf ? elf_file_symbols(file, type) : (struct elf_symbols){0};
+    if (symbols.count)
+        table->detail =
+            MAX(table->detail, type == SHT_SYMTAB ? DETAIL_SYMBOL_TABLE : DETAIL_EXPORTED);
+    for (size_t index = 0; index < symbols.count; index++) {
+        GElf_Sym symbol;
+        GElf_Versym version = 0;
+        const char *name = elf_symbols_get(&symbols, index, &symbol);
+        uint64_t end = end_of_code(file, name, &symbol);
+        /* Among exported symbols alone, nothing says where one without a size ends. */
+        if (end <= symbol.st_value || (type == SHT_DYNSYM && symbol.st_size == 0))
+            continue;
+        if (symbols.versions)
+            gelf_getversym(symbols.versions, (int)index, &version);
+        TRY(vector_push(
+            &table->symbols,
+            (struct function_symbol){name, symbol.st_value, symbol.st_size, end,
+                                     obscurity_of(name, &symbol, version & VERSION_IS_HIDDEN)}));
+    }
+    return NULL;
+}
+
+/* MiniDebugInfo: an xz-compressed ELF file with the symbols that are not exported. */
+static void open_embedded(struct symbol_table *table, const struct elf_file *file)
+{
+    struct bytes packed = elf_file_contents(file, elf_file_section(file, ".gnu_debugdata"));
+    SCOPED(buffer_deinit) struct buffer image = {0};
+    SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed.size || lzma_stream_decoder(&stream, LARGEST_EMBEDDED_TABLE, 0) != LZMA_OK)
+        return;
+    stream.next_in = packed.data;
+    stream.avail_in = packed.size;
+    lzma_ret status = LZMA_OK;
+    while (status == LZMA_OK && image.size < LARGEST_EMBEDDED_TABLE &&
+           (stream.next_out = buffer_room(&image, MIB))) {
+        stream.avail_out = MIB;
+        status = lzma_code(&stream, LZMA_FINISH);
+        image.size = stream.total_out;
+    }
+    if (status == LZMA_STREAM_END)
+        error_discard(elf_file_open_image(&table->embedded, buffer_bytes(&image)));
+}
+
+static struct error *index_symbols(struct symbol_table *table, const struct elf_file *binary)
+{
+    SCOPED(map_deinit) struct map most_public = {0};
+    SCOPED(vector_deinit) number_vector boundaries = {0};
+    struct function_symbol *all = table->symbols.items;
+    if (binary->elf)
+        TRY(function_starts_read(binary, &boundaries));
+    for (uint32_t index = 0; index < table->symbols.count; index++) {
+        uint32_t rival = map_get(&most_public, all[index].start);
+        if (rival == NO_INDEX || all[index].obscurity < all[rival].obscurity)
+            TRY(map_put(&most_public, all[index].start, index));
+        TRY(vector_push(&boundaries, all[index].start));
+    }
+    numbers_sort_unique(&boundaries);
+    for (uint32_t index = 0; index < table->symbols.count; index++) {
+        struct function_symbol *symbol = &all[index];
+        symbol->public_alias = map_get(&most_public, symbol->start);
+        if (symbol->size) {
+            TRY(range_index_add(&table->sized, symbol->start, symbol->start + symbol->size, index));
+            continue;
+        }
+        /* Hand-written assembly often has no size. It ends where any other function starts. */
+        size_t next = vector_partition(&boundaries, boundary, *boundary <= symbol->start);
+        uint64_t end = next < boundaries.count ? boundaries.items[next] : UINT64_MAX;
+        TRY(range_index_add(&table->unsized, symbol->start, MIN(end, symbol->section_end), index));
+    }
+    range_index_sort(&table->sized);
+    range_index_sort(&table->unsized);
+    return NULL;
+}
+
+static struct error *add_stubs(struct symbol_table *table, const struct elf_file *binary)
+{
+    SCOPED(vector_deinit) plt_stub_vector stubs = {0};
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    TRY(plt_read(binary, &stubs));
+    vector_each (stub, &stubs) {
+        const struct function_symbol *resolver = symbol_table_find(table, stub->resolver);
+        if (!stub->name && resolver && resolver->start == stub->resolver)
+            stub->name = symbol_table_public_name(table, resolver);
+    }
+    vector_each (stub, &stubs) {
+        if (!stub->name || !*stub->name)
+            continue;
+        if (stub != vector_last(&stubs) && stub[1].start > stub->start)
+            stub->end = MIN(stub->end, stub[1].start);
+        const char *name =
+            buffer_format(&text, "%.*s@plt", (int)strcspn(stub->name, "@"), stub->name);
+        uint32_t index = (uint32_t)table->symbols.count;
+        TRY(arena_keep_text(&table->arena, &name));
+        TRY(vector_push(&table->symbols,
+                        (struct function_symbol){name, stub->start, .public_alias = index}));
+        TRY(range_index_add(&table->sized, stub->start, stub->end, index));
+    }
+    range_index_sort(&table->sized);
+    return NULL;
+}
+
+struct error *symbol_table_init(struct symbol_table *table, const struct elf_file *binary,
+                                const struct elf_file *debug)
+{
+    TRY(add_symbols(table, debug, SHT_SYMTAB));
+    if (table->detail != DETAIL_SYMBOL_TABLE)
+        TRY(add_symbols(table, binary, SHT_SYMTAB));
+    if (table->detail != DETAIL_SYMBOL_TABLE) {
+        TRY(add_symbols(table, binary, SHT_DYNSYM));
+        open_embedded(table, binary);
+        TRY(add_symbols(table, &table->embedded, SHT_SYMTAB));
+    }
+    TRY(index_symbols(table, binary));
+    return binary->elf ? add_stubs(table, binary) : NULL;
+}
+
+const struct function_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    const struct indexed_range *range = range_index_innermost(&table->sized, address)
+                                            ?: range_index_innermost(&table->unsized, address);
+    return range ? &table->symbols.items[range->value] : NULL;
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+    vector_deinit(&table->symbols);
+    range_index_deinit(&table->sized);
+    range_index_deinit(&table->unsized);
+    elf_file_deinit(&table->embedded);
+    arena_deinit(&table->arena);
+}

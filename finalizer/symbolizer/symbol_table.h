@@ -1,0 +1,43 @@
+/*
+ * The functions that ELF symbol tables and the PLT name. A symbol covers only its own size, so code
+ * whose symbol was stripped never gets its neighbour's name. Once finished it is read-only.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "finalizer/symbolizer/range_index.h"
+#include "store/elf_file.h"
+#include "store/symbols.h"
+
+struct function_symbol {
+    const char *name;
+    uint64_t start, size, section_end;
+    /* Lower for a name that programmers are more likely to know. */
+    uint32_t obscurity;
+    /* The most public symbol at the same address, by index. */
+    uint32_t public_alias;
+};
+
+/* A zeroed one is empty. */
+struct symbol_table {
+    VECTOR(struct function_symbol) symbols;
+    struct range_index sized, unsized;
+    /* DETAIL_SYMBOL_TABLE at most. */
+    enum detail detail;
+    /* The decompressed .gnu_debugdata, and the names of stubs. */
+    struct elf_file embedded;
+    struct arena arena;
+};
+
+/* Either file may be closed. Both must outlive the table. */
+MUST_CHECK struct error *symbol_table_init(struct symbol_table *table,
+                                           const struct elf_file *binary,
+                                           const struct elf_file *debug);
+const struct function_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+void symbol_table_deinit(struct symbol_table *table);
+
+static inline const char *symbol_table_public_name(const struct symbol_table *table,
+                                                   const struct function_symbol *symbol)
+{
+    return table->symbols.items[symbol->public_alias].name;
+}

@@ -1,0 +1,37 @@
+/*
+ * Names the addresses of one module, from the cache or through a worker process. If the worker
+ * fails, crashes or spins on the debug information, another one uses the symbol table alone.
+ */
+#pragma once
+
+#include "finalizer/search.h"
+#include "finalizer/symbolizer/worker_process.h"
+
+/* Set the first three members, and zero the rest. What they point to must outlive it. */
+struct symbolizer {
+    const struct symbol_source *source;
+    /* For split debug files. */
+    struct search *search;
+    size_t threads;
+
+    /* Every answer so far. Of the origin, the detail and the problem are set. */
+    struct symbols known;
+    /* Asked of the worker and not answered yet. */
+    number_vector pending;
+    struct worker_process worker;
+    /* Why the debug information was given up on, and then why the whole file was. */
+    struct error *dwarf_failure, *failure;
+    struct buffer cache_path;
+    bool has_news;
+};
+
+/* Optional, and before anything is asked. */
+void symbolizer_use_cache(struct symbolizer *symbolizer, const struct identity *identity);
+/* Starts on ascending addresses. They are in `known` once nothing is pending. */
+MUST_CHECK struct error *symbolizer_ask(struct symbolizer *symbolizer,
+                                        const number_vector *addresses);
+/* Waits for the worker's next message, and acts on it. */
+MUST_CHECK struct error *symbolizer_step(struct symbolizer *symbolizer);
+/* Ends the worker, and saves new answers in the cache. Returns whether there were any. */
+bool symbolizer_finish(struct symbolizer *symbolizer);
+void symbolizer_deinit(struct symbolizer *symbolizer);

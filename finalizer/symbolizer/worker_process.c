@@ -1,0 +1,147 @@
+#include "finalizer/symbolizer/worker_process.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/scope.h"
+#include "finalizer/symbolizer/engine.h"
+
+struct message_header {
+    uint64_t kind, size;
+};
+
+static void send_all(int socket, struct bytes bytes)
+{
+    while (bytes.size) {
+        ssize_t sent = send(socket, bytes.data, bytes.size, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR)
+            return;
+        bytes = bytes_slice(bytes, (size_t)MAX(sent, 0), SIZE_MAX);
+    }
+}
+
+static bool receive_all(int socket, void *into, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = recv(socket, (char *)into + done, size - done, MSG_WAITALL);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return false;
+        done += (size_t)MAX(got, 0);
+    }
+    return true;
+}
+
+void worker_message_send(int socket, enum message_kind kind, struct bytes payload)
+{
+    struct message_header header = {kind, payload.size};
+    send_all(socket, bytes_at(&header, sizeof(header)));
+    send_all(socket, payload);
+}
+
+enum message_kind worker_message_receive(int socket, struct buffer *payload)
+{
+    struct message_header header;
+    payload->size = 0;
+    if (!receive_all(socket, &header, sizeof(header)) || !buffer_room(payload, header.size) ||
+        !receive_all(socket, payload->data, header.size))
+        return MESSAGE_END;
+    payload->size = header.size;
+    return (enum message_kind)header.kind;
+}
+
+struct child {
+    int socket;
+    /* Threads take turns to ask the parent. */
+    pthread_mutex_t asking;
+    struct engine engine;
+};
+
+static struct error *ask_parent(void *context, const char *path, bool thorough,
+                                struct buffer *paths)
+{
+    struct child *child = context;
+    pthread_mutex_lock(&child->asking);
+    worker_message_send(child->socket, thorough ? MESSAGE_FIND_THOROUGHLY : MESSAGE_FIND,
+                        bytes_of_text(path));
+    enum message_kind kind = worker_message_receive(child->socket, paths);
+    pthread_mutex_unlock(&child->asking);
+    return kind == MESSAGE_FOUND ? NULL : error_new("the search for %s broke off", path);
+}
+
+static struct error *answer(struct child *child, struct buffer *payload)
+{
+    number_vector addresses = {(void *)payload->data, payload->size / sizeof(uint64_t)};
+    SCOPED(symbols_deinit) struct symbols symbols = {0};
+    TRY(engine_answer(&child->engine, &addresses, &symbols));
+    payload->size = 0;
+    TRY(symbols_encode_records(&symbols, payload));
+    worker_message_send(child->socket, MESSAGE_ANSWER, buffer_bytes(payload));
+    return NULL;
+}
+
+static _Noreturn void serve(int socket, const struct symbol_source *source, bool use_dwarf,
+                            size_t threads)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPROF, SIG_DFL);
+
+    struct child child = {socket, PTHREAD_MUTEX_INITIALIZER};
+    struct buffer payload = {0};
+    /* The question is taken first, so that the parent can go on to other workers. */
+    enum message_kind kind = worker_message_receive(socket, &payload);
+    struct error *error = engine_init(&child.engine, source, use_dwarf, threads,
+                                      (struct split_file_finder){ask_parent, &child});
+    while (!error && kind == MESSAGE_ADDRESSES) {
+        error = answer(&child, &payload);
+        if (!error)
+            kind = worker_message_receive(socket, &payload);
+    }
+    if (error)
+        worker_message_send(socket, MESSAGE_FAILURE, bytes_of_text(error->message));
+    _exit(0);
+}
+
+struct error *worker_process_start(struct worker_process *worker,
+                                   const struct symbol_source *source, bool use_dwarf,
+                                   size_t threads)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_system(errno, "cannot start a symbolizer process");
+    SCOPED(close_descriptor) int ours = ends[0], theirs = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_system(errno, "cannot start a symbolizer process");
+    if (pid == 0) {
+        close(ours);
+        serve(theirs, source, use_dwarf, threads);
+    }
+    *worker = (struct worker_process){pid, take_descriptor(&ours)};
+    return NULL;
+}
+
+void worker_process_dismiss(struct worker_process *worker)
+{
+    if (worker->pid)
+        kill(worker->pid, SIGKILL);
+}
+
+int worker_process_stop(struct worker_process *worker)
+{
+    if (!worker->pid)
+        return 0;
+    int status = 0;
+    worker_process_dismiss(worker);
+    close(worker->socket);
+    waitpid(TAKE(worker->pid), &status, 0);
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}

@@ -1,0 +1,41 @@
+/* An engine in a child process, and the messages that pass between it and its parent. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "finalizer/symbolizer/source.h"
+
+enum message_kind {
+    /* The other side has gone. */
+    MESSAGE_END,
+    /* To the child: an array of ascending addresses. */
+    MESSAGE_ADDRESSES,
+    /* To the parent: the records of their symbols, or the text of an error. */
+    MESSAGE_ANSWER,
+    MESSAGE_FAILURE,
+    /* To the parent, which does all searching: the arguments of a split_file_finder. */
+    MESSAGE_FIND,
+    MESSAGE_FIND_THOROUGHLY,
+    MESSAGE_FOUND,
+};
+
+/* A failure shows as MESSAGE_END on the next receive. */
+void worker_message_send(int socket, enum message_kind kind, struct bytes payload);
+/* Blocks. Replaces the payload. */
+enum message_kind worker_message_receive(int socket, struct buffer *payload);
+
+/* A zeroed one is not running. */
+struct worker_process {
+    pid_t pid;
+    int socket;
+};
+
+/* The calling process must have no other threads. */
+MUST_CHECK struct error *worker_process_start(struct worker_process *worker,
+                                              const struct symbol_source *source, bool use_dwarf,
+                                              size_t threads);
+/* Tells the worker to end, without waiting for it. */
+void worker_process_dismiss(struct worker_process *worker);
+/* Returns the signal that ended it, or 0. */
+int worker_process_stop(struct worker_process *worker);

@@ -1,0 +1,21 @@
+/* The output of `defprof symbolize`: one answer for each address. */
+#pragma once
+
+#include "report/sink.h"
+#include "store/symbols.h"
+
+/* Set the first three members, and zero the rest. */
+struct address_printer {
+    const struct symbols *symbols;
+    bool as_json, shows_addresses;
+    /* Each string as JSON, since most are printed many times. `encoded_ids` is by string id. */
+    struct pool encoded;
+    index_vector encoded_ids;
+};
+
+/* The address must be among the symbols'. */
+MUST_CHECK struct error *print_address(struct address_printer *printer, uint64_t address,
+                                       struct sink *sink);
+/* Input that is no address still gets an answer, so that a co-process stays in step. */
+void print_non_address(const struct address_printer *printer, const char *input, struct sink *sink);
+void address_printer_deinit(struct address_printer *printer);

@@ -1,0 +1,117 @@
+#include "report/keys.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+const char *const key_names[] = {"function", "module", "source-file", "source-line", "process",
+                                 "thread",   "rank",   "host",        "cpu",         NULL};
+
+static const struct column key_columns[KEY_COUNT] = {
+    {"function", "Function", CELL_TEXT, STYLE_LABEL | STYLE_FUNCTION},
+    {"module", "Module", CELL_TEXT, STYLE_LABEL},
+    {"source_file", "Source file", CELL_TEXT, STYLE_LABEL | STYLE_PATH},
+    {"source_line", "Line", CELL_NUMBER, STYLE_LABEL},
+    {"process", "Process", CELL_TEXT, STYLE_LABEL},
+    {"thread", "Thread", CELL_TEXT, STYLE_LABEL},
+    {"rank", "Rank", CELL_NUMBER, STYLE_LABEL},
+    {"host", "Host", CELL_TEXT, STYLE_LABEL},
+    {"cpu", "CPU", CELL_NUMBER, STYLE_LABEL},
+};
+
+uint32_t key_of_place(const struct profile *profile, enum key key,
+                      const struct profile_frame *frame, const struct place *place)
+{
+    if (!place)
+        return key == KEY_FUNCTION || key == KEY_MODULE ? TRUNCATED_VALUE : 0;
+    if (key == KEY_MODULE)
+        return profile->modules.items[frame->module].name;
+    return key == KEY_FUNCTION      ? place->function
+           : key == KEY_SOURCE_FILE ? place->file
+                                    : place->line;
+}
+
+uint32_t key_of_sample(const struct profile *profile, enum key key, uint32_t thread, uint32_t cpu)
+{
+    uint32_t process = profile->threads.items[thread].process;
+    const struct profile_run *run = &profile->runs.items[profile->processes.items[process].run];
+    switch (key) {
+    case KEY_PROCESS:
+        return process;
+    case KEY_THREAD:
+        return thread;
+    case KEY_RANK:
+        return run->rank;
+    case KEY_HOST:
+        return run->host;
+    default:
+        return cpu;
+    }
+}
+
+struct task {
+    const char *name;
+    uint32_t number;
+};
+
+static bool is_task(enum key key)
+{
+    return key == KEY_PROCESS || key == KEY_THREAD;
+}
+
+static struct task task_of(const struct profile *profile, enum key key, uint32_t value)
+{
+    if (key == KEY_PROCESS)
+        return (struct task){profile_text(profile, profile->processes.items[value].name),
+                             profile->processes.items[value].pid};
+    return (struct task){profile_text(profile, profile->threads.items[value].name),
+                         profile->threads.items[value].tid};
+}
+
+const char *key_text(const struct profile *profile, enum key key, uint32_t value,
+                     struct buffer *scratch)
+{
+    if (is_task(key)) {
+        struct task task = task_of(profile, key, value);
+        return buffer_format(scratch, "%s (%u)", task.name, task.number);
+    }
+    if (key_columns[key].type == CELL_NUMBER)
+        return buffer_format(scratch, "%u", value);
+    return value == TRUNCATED_VALUE ? TRUNCATED_NAME : profile_text(profile, value);
+}
+
+bool key_equals(const struct profile *profile, enum key key, uint32_t value, const char *typed)
+{
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    const char *text = key_text(profile, key, value, &scratch);
+    uint64_t number;
+    if (text_equal(text, typed))
+        return true;
+    if (key == KEY_SOURCE_FILE)
+        return text_ends_with(text, typed) && text[strlen(text) - strlen(typed) - 1] == '/';
+    if (!is_task(key))
+        return false;
+    struct task task = task_of(profile, key, value);
+    return text_equal(task.name, typed) ||
+           (text_to_number(typed, 10, &number) && number == task.number);
+}
+
+struct error *key_add_columns(struct table *table, enum key key)
+{
+    struct column columns[] = {key_columns[key],
+                               {key == KEY_PROCESS ? "pid" : "tid", "", CELL_NUMBER, STYLE_HIDDEN}};
+    return table_add_columns(table, columns, 1 + is_task(key));
+}
+
+struct error *key_add_cells(struct table *table, const struct profile *profile, enum key key,
+                            uint32_t value)
+{
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    union cell cells[2] = {{.number = value}};
+    if (key_columns[key].type == CELL_TEXT)
+        cells[0].text = key_text(profile, key, value, &scratch);
+    if (is_task(key)) {
+        TRY(arena_keep_text(&table->arena, &cells[0].text));
+        cells[1].number = task_of(profile, key, value).number;
+    }
+    return table_add_cells(table, cells, 1 + is_task(key));
+}

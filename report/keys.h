@@ -1,0 +1,48 @@
+/* What samples can be grouped and filtered by. Each key gives a sample or a frame one number. */
+#pragma once
+
+#include "report/table.h"
+#include "store/profile.h"
+
+enum key {
+    /* Of a frame. */
+    KEY_FUNCTION,
+    KEY_MODULE,
+    KEY_SOURCE_FILE,
+    KEY_SOURCE_LINE,
+    /* Of a sample as a whole. */
+    KEY_PROCESS,
+    KEY_THREAD,
+    KEY_RANK,
+    KEY_HOST,
+    KEY_CPU,
+    KEY_COUNT,
+};
+
+/* Ends with NULL. */
+extern const char *const key_names[];
+
+/* The name of the root of stacks that are cut short, and the number that stands for it. */
+#define TRUNCATED_NAME "[truncated]"
+#define TRUNCATED_VALUE (NO_INDEX - 1)
+
+static inline bool key_is_of_frame(enum key key)
+{
+    return key < KEY_PROCESS;
+}
+
+/* A NULL place is the root of cut stacks. */
+uint32_t key_of_place(const struct profile *profile, enum key key,
+                      const struct profile_frame *frame, const struct place *place);
+uint32_t key_of_sample(const struct profile *profile, enum key key, uint32_t thread, uint32_t cpu);
+
+/* How a value is shown, valid until `scratch` changes. */
+const char *key_text(const struct profile *profile, enum key key, uint32_t value,
+                     struct buffer *scratch);
+/* Also true for a process's or a thread's name or number alone, and for the end of a path. */
+bool key_equals(const struct profile *profile, enum key key, uint32_t value, const char *typed);
+
+/* A process and a thread have a second column, with the number alone. */
+MUST_CHECK struct error *key_add_columns(struct table *table, enum key key);
+MUST_CHECK struct error *key_add_cells(struct table *table, const struct profile *profile,
+                                       enum key key, uint32_t value);

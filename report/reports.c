@@ -1,0 +1,47 @@
+#include "report/reports.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/message.h"
+
+struct error *report_finish(const struct report_request *request, struct table *table,
+                            size_t text_limit, struct sink *sink)
+{
+    if (request->sort)
+        TRY(table_sort(table, request->sort));
+    if (request->limit != UINT64_MAX)
+        table_limit(table, request->limit);
+    else if (request->format == FORMAT_TEXT)
+        table_limit(table, text_limit);
+    if (request->format == FORMAT_CSV)
+        return table_write_csv(table, request->delimiter, sink);
+    return request->format == FORMAT_JSON ? table_write_json(table, sink)
+                                          : table_write_text(table, sink);
+}
+
+struct error *report_refuse_selection(const struct report_request *request, const char *kind,
+                                      enum key allowed)
+{
+    const struct selection *selection = request->selection;
+    const char *option = selection->key_count ? "-group-by" : NULL;
+    if (selection_has_time_filter(selection))
+        option = "-time-filter";
+    vector_each (filter, &selection->filters)
+        if (filter->key != allowed)
+            option = "this -filter";
+    return option ? error_usage("the %s report is about the whole run, so %s does not apply; use "
+                                "it with hotspots or top-down",
+                                kind, option)
+                  : NULL;
+}
+
+void report_explain_empty(const struct report_request *request, uint64_t selected_samples)
+{
+    const struct coverage *coverage = &request->profile->totals.coverage;
+    if (coverage->samples && !selected_samples)
+        message_warning("the filters match none of the %" PRIu64
+                        " samples, which span %.3f s; to see "
+                        "the values of a key, use -group-by KEY without them",
+                        coverage->samples, seconds_of(coverage->elapsed));
+}

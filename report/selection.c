@@ -1,0 +1,169 @@
+#include "report/selection.h"
+
+#include "base/clock.h"
+#include "base/options.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+static struct error *parse_key(const char *text, size_t length, enum key *key)
+{
+    for (; length && *text == ' '; length--)
+        text++;
+    while (length && text[length - 1] == ' ')
+        length--;
+    SCOPED(free_pointer) char *name = strndup(text, length);
+    if (!name)
+        return &error_no_memory;
+    /* A key's column is spelled with '_', and is an easy thing to type instead. */
+    for (char *underscore = name; (underscore = strchr(underscore, '_'));)
+        *underscore = '-';
+    unsigned choice;
+    TRY(choice_parse("key", name, key_names, &choice));
+    *key = (enum key)choice;
+    return NULL;
+}
+
+bool selection_has_key(const struct selection *selection, enum key key)
+{
+    for (size_t index = 0; index < selection->key_count; index++)
+        if (selection->keys[index] == key)
+            return true;
+    return false;
+}
+
+bool selection_has_frame_key(const struct selection *selection)
+{
+    for (size_t index = 0; index < selection->key_count; index++)
+        if (key_is_of_frame(selection->keys[index]))
+            return true;
+    return false;
+}
+
+bool selection_has_time_filter(const struct selection *selection)
+{
+    return selection->from > 0 || selection->to < UINT64_MAX;
+}
+
+void selection_add_key(struct selection *selection, enum key key)
+{
+    /* A line means nothing without its file. */
+    if (key == KEY_SOURCE_LINE)
+        selection_add_key(selection, KEY_SOURCE_FILE);
+    if (!selection_has_key(selection, key))
+        selection->keys[selection->key_count++] = key;
+}
+
+static struct error *parse_filter(struct selection *selection, const char *text)
+{
+    size_t length = strcspn(text, "=!~");
+    const char *sign = text + length;
+    if (!*sign || (*sign == '!' && sign[1] != '='))
+        return error_usage("-filter needs KEY=VALUE, KEY!=VALUE or KEY~REGEX, not '%s'", text);
+    TRY(vector_reserve(&selection->filters, selection->filters.count + 1));
+    struct filter *filter = &selection->filters.items[selection->filters.count];
+    filter->kind = *sign == '=' ? FILTER_EQUALS : *sign == '!' ? FILTER_DIFFERS : FILTER_MATCHES;
+    filter->value = sign + (*sign == '!' ? 2 : 1);
+    TRY(parse_key(text, length, &filter->key));
+    int failure = filter->kind == FILTER_MATCHES
+                      ? regcomp(&filter->pattern, filter->value, REG_EXTENDED | REG_NOSUB)
+                      : 0;
+    if (failure) {
+        char reason[128];
+        regerror(failure, &filter->pattern, reason, sizeof(reason));
+        return error_usage("-filter: '%s' is no regular expression: %s", filter->value, reason);
+    }
+    selection->filters.count++;
+    return NULL;
+}
+
+static bool parse_time(const char *text, uint64_t *time)
+{
+    double seconds;
+    if (!*text)
+        return true;
+    if (!text_to_real(text, &seconds))
+        return false;
+    *time = (uint64_t)(MIN(seconds, 1e10) * (double)SECOND + 0.5);
+    return true;
+}
+
+static struct error *parse_time_filter(struct selection *selection, const char *text)
+{
+    const char *colon = strchr(text, ':');
+    SCOPED(free_pointer) char *first = strndup(text, strcspn(text, ":"));
+    if (!colon || !first || !parse_time(first, &selection->from) ||
+        !parse_time(colon + 1, &selection->to) || selection->from >= selection->to)
+        return error_usage(
+            "-time-filter needs FROM:TO in seconds, with FROM before TO, such as 2:10.5 "
+            "or 30:, not '%s'",
+            text);
+    return NULL;
+}
+
+struct error *selection_init(struct selection *selection, const struct selection_options *options)
+{
+    selection->to = UINT64_MAX;
+    selection->expands_inlines = options->inline_mode == INLINE_ON;
+    for (const char *rest = options->group_by ?: ""; *(rest += strspn(rest, ","));) {
+        size_t length = strcspn(rest, ",");
+        enum key key;
+        TRY(parse_key(rest, length, &key));
+        selection_add_key(selection, key);
+        rest += length;
+    }
+    vector_each (filter, &options->filters)
+        TRY(parse_filter(selection, *filter));
+    return options->time_filter ? parse_time_filter(selection, options->time_filter) : NULL;
+}
+
+void selection_deinit(struct selection *selection)
+{
+    vector_each (filter, &selection->filters)
+        if (filter->kind == FILTER_MATCHES)
+            regfree(&filter->pattern);
+    vector_deinit(&selection->filters);
+    for (int key = 0; key < KEY_COUNT; key++)
+        map_deinit(&selection->verdicts[key]);
+}
+
+bool selection_filters(const struct selection *selection, enum key key)
+{
+    vector_each (filter, &selection->filters)
+        if (filter->key == key)
+            return true;
+    return false;
+}
+
+static bool judge(const struct selection *selection, const struct profile *profile, enum key key,
+                  uint32_t value)
+{
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    bool has_alternatives = false, fits_one = false;
+    vector_each (filter, &selection->filters) {
+        if (filter->key != key)
+            continue;
+        bool fits = filter->kind == FILTER_MATCHES
+                        ? regexec(&filter->pattern, key_text(profile, key, value, &scratch), 0,
+                                  NULL, 0) == 0
+                        : key_equals(profile, key, value, filter->value);
+        if (filter->kind == FILTER_DIFFERS && fits)
+            return false;
+        has_alternatives |= filter->kind != FILTER_DIFFERS;
+        fits_one |= fits;
+    }
+    return fits_one || !has_alternatives;
+}
+
+bool selection_accepts(struct selection *selection, const struct profile *profile, enum key key,
+                       uint32_t value)
+{
+    if (!selection_filters(selection, key))
+        return true;
+    uint32_t verdict = map_get(&selection->verdicts[key], value);
+    if (verdict == NO_INDEX) {
+        verdict = judge(selection, profile, key, value);
+        /* Without memory for it, the verdict is only worked out again. */
+        error_discard(map_put(&selection->verdicts[key], value, verdict));
+    }
+    return verdict;
+}

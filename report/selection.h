@@ -1,0 +1,59 @@
+/* Which samples a report is about, and how they are grouped. */
+#pragma once
+
+#include <regex.h>
+
+#include "report/keys.h"
+
+/* As the user typed them. */
+struct selection_options {
+    const char *group_by, *time_filter;
+    text_vector filters;
+    unsigned inline_mode;
+};
+
+enum {
+    INLINE_ON,
+    INLINE_OFF
+};
+
+enum filter_kind {
+    FILTER_EQUALS,
+    FILTER_DIFFERS,
+    FILTER_MATCHES
+};
+
+struct filter {
+    enum key key;
+    enum filter_kind kind;
+    const char *value;
+    regex_t pattern;
+};
+
+/* A zeroed one needs no cleanup. */
+struct selection {
+    /* In the order given. Empty leaves it to the report. */
+    enum key keys[KEY_COUNT];
+    size_t key_count;
+    VECTOR(struct filter) filters;
+    /* From the start of the result; `from` is included and `to` is not. */
+    uint64_t from, to;
+    bool expands_inlines;
+    /* For each key, whether a value passes, once that has been worked out. */
+    struct map verdicts[KEY_COUNT];
+};
+
+/* The options must outlive the selection. */
+MUST_CHECK struct error *selection_init(struct selection *selection,
+                                        const struct selection_options *options);
+void selection_deinit(struct selection *selection);
+
+bool selection_has_key(const struct selection *selection, enum key key);
+bool selection_has_frame_key(const struct selection *selection);
+bool selection_has_time_filter(const struct selection *selection);
+void selection_add_key(struct selection *selection, enum key key);
+bool selection_filters(const struct selection *selection, enum key key);
+/* One of the key's filters of the form = or ~ must hold, if there are any, and all of the form !=.
+ */
+bool selection_accepts(struct selection *selection, const struct profile *profile, enum key key,
+                       uint32_t value);

@@ -1,0 +1,41 @@
+#include <math.h>
+
+#include "base/clock.h"
+#include "report/json.h"
+#include "report/table.h"
+
+static json_t *value_of(enum cell_type type, union cell cell)
+{
+    switch (type) {
+    case CELL_NUMBER:
+        return json_integer((json_int_t)cell.number);
+    case CELL_SECONDS:
+        return json_real(seconds_of(cell.number));
+    case CELL_PERCENT:
+        return json_real(round(cell.percent * 1e4) / 1e4);
+    case CELL_BOOLEAN:
+        return json_boolean(cell.number);
+    case CELL_JSON:
+        return json_loads(cell.text, JSON_DECODE_ANY, NULL);
+    default:
+        return json_text(cell.text);
+    }
+}
+
+struct error *table_write_json(const struct table *table, struct sink *sink)
+{
+    struct buffer *out = &sink->pending;
+    buffer_put(out, table->is_single ? "" : "[");
+    for (size_t row = 0; row < table_rows(table); row++) {
+        const union cell *cell = table_row(table, row);
+        json_t *object = json_object();
+        vector_each (column, &table->columns)
+            out->failed |=
+                json_object_set_new(object, column->name, value_of(column->type, *cell++)) != 0;
+        buffer_put(out, table->is_single ? "" : row ? ",\n" : "\n");
+        json_append(out, object);
+        TRY(sink_drain(sink));
+    }
+    buffer_put(out, table->is_single ? "\n" : "\n]\n");
+    return NULL;
+}

@@ -1,0 +1,111 @@
+#include "store/coverage.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+enum {
+    /* With fewer, a share of 10% is uncertain by more than 4 points. */
+    FEW_SAMPLES = 50,
+    /* Shares of CPU time or of samples above which a gap is worth a warning. */
+    NOTABLE_PERCENT = 20,
+    NOTABLE_TRUNCATED_PERCENT = 5,
+};
+
+/* The kernel accounts CPU time in ticks, so smaller amounts are noise. */
+#define NOTABLE_TIME (50 * MILLISECOND)
+
+static void append_times(const struct coverage *coverage, struct buffer *out)
+{
+    buffer_printf(out, "%.3f s elapsed, %.3f s user and %.3f s system time",
+                  seconds_of(coverage->elapsed), seconds_of(coverage->user),
+                  seconds_of(coverage->system));
+}
+
+static bool is_notable(const struct coverage *coverage, uint64_t time)
+{
+    return time >= MAX(NOTABLE_TIME, 4 * coverage->period) &&
+           percent_of(time, coverage->user + coverage->system) > NOTABLE_PERCENT;
+}
+
+static bool mostly_waited(const struct coverage *coverage)
+{
+    return coverage->elapsed > 2 * NOTABLE_TIME &&
+           coverage->user + coverage->system < coverage->elapsed / 4;
+}
+
+static void explain_few_samples(const struct coverage *coverage, struct buffer *out)
+{
+    if (coverage->samples)
+        buffer_printf(out, "only %" PRIu64 " sample%s in ", coverage->samples,
+                      plural(coverage->samples));
+    else
+        buffer_put(out, "no samples in ");
+    append_times(coverage, out);
+    if (mostly_waited(coverage))
+        buffer_put(out, ": the program mostly waited (sleeping, or blocked on I/O or other "
+                        "processes), and only time on a CPU is sampled");
+    else if (is_notable(coverage, coverage_unsampled(coverage)))
+        buffer_put(out, ": most of its CPU time could not be sampled");
+    else
+        buffer_printf(out,
+                      ": the run was too short for one sample per %g ms of CPU time; run it "
+                      "for longer, or raise -frequency",
+                      (double)coverage->period / (double)MILLISECOND);
+    buffer_byte(out, 0);
+}
+
+static void explain_kernel_time(const struct coverage *coverage, struct buffer *out)
+{
+    bool hidden = is_notable(coverage, coverage->hidden_system);
+    if (!hidden && !(is_notable(coverage, coverage->system) && coverage->system > coverage->user))
+        return;
+    buffer_printf(out,
+                  "%.0f%% of the CPU time was in the kernel, in system calls and page faults (",
+                  percent_of(coverage->system, coverage->user + coverage->system));
+    append_times(coverage, out);
+    buffer_put(out, hidden ? "); it has no samples, because sampling the kernel needs "
+                             "kernel.perf_event_paranoid of 1 or less"
+                           : "); it is charged to the functions that entered the kernel");
+    buffer_byte(out, 0);
+}
+
+void coverage_explain(const struct coverage *coverage, struct buffer *warnings)
+{
+    if (coverage->samples < FEW_SAMPLES) {
+        explain_few_samples(coverage, warnings);
+    } else if (mostly_waited(coverage)) {
+        buffer_put(warnings, "the program mostly waited, and only time on a CPU is sampled: ");
+        append_times(coverage, warnings);
+        buffer_byte(warnings, 0);
+    }
+    explain_kernel_time(coverage, warnings);
+
+    uint64_t explained = coverage->hidden_system +
+                         (coverage->lost_samples + coverage->damaged_samples) * coverage->period;
+    uint64_t unexplained = subtract_or_zero(coverage_unsampled(coverage), explained);
+    if (is_notable(coverage, unexplained))
+        buffer_printf(warnings,
+                      "%.3f s of CPU time in %" PRIu64 " process%s has no samples; a thread that "
+                      "uses less than %g ms gets none, so raise -frequency if many are short%c",
+                      seconds_of(unexplained), coverage->processes,
+                      coverage->processes == 1 ? "" : "es",
+                      (double)coverage->period / (double)MILLISECOND, 0);
+    if (coverage->lost_samples)
+        buffer_printf(
+            warnings,
+            "%" PRIu64 " sample%s (%.1f%%) lost because the collector could not keep up; "
+            "lower -frequency or -stack-size, or raise 'ulimit -l'%c",
+            coverage->lost_samples, coverage->lost_samples == 1 ? " was" : "s were",
+            percent_of(coverage->lost_samples, coverage->samples + coverage->lost_samples), 0);
+    double truncated = percent_of(coverage->truncated_samples, coverage->samples);
+    if (truncated > NOTABLE_TRUNCATED_PERCENT && coverage->samples >= FEW_SAMPLES)
+        buffer_printf(
+            warnings,
+            "%.0f%% of the stacks are cut short, and shown under [truncated]: they are "
+            "larger than the copied part, or pass through code without unwind rules; self "
+            "times are still right%c",
+            truncated, 0);
+}

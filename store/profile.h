@@ -1,0 +1,130 @@
+/*
+ * A finalized result in memory: flat tables of plain rows that refer to each other by index, and to
+ * text by its id in `strings`. The store holds these tables as they are, so a change to a row needs
+ * a new STORE_VERSION. Rows have no padding.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "store/coverage.h"
+#include "store/raw_format.h"
+#include "store/symbols.h"
+
+#define STORE_VERSION 1
+
+enum module_status {
+    STATUS_UNUSED,
+    STATUS_RESOLVED,
+    STATUS_MISSING,
+    STATUS_MISMATCH,
+    STATUS_UNVERIFIED,
+};
+
+struct profile_module {
+    /* Time in the module, and time with the module anywhere on the stack. */
+    uint64_t self, total;
+    uint32_t name, path, build_id, code_sha256, file_sha256, resolved_path, debug_path;
+    uint32_t kind, status, grade, detail;
+    /* Why it has no names or no lines, and what to do about that. */
+    uint32_t remark;
+};
+
+struct profile_frame {
+    uint64_t address;
+    /* UINT64_MAX if the unwind table gave none. */
+    uint64_t function_start;
+    uint32_t module;
+    /* The innermost place. Every frame has one, if only for "module+0xoffset". */
+    uint32_t place;
+};
+
+/* A call path. A parent comes before its children, and the first NODE_ROOTS have no frame. */
+struct profile_node {
+    uint64_t weight, samples;
+    uint32_t parent, frame;
+};
+
+/* One raw file. */
+struct profile_run {
+    /* Since the epoch. */
+    uint64_t start;
+    uint64_t elapsed;
+    uint32_t host, command, directory, sampler, machine, kernel;
+    uint32_t rank, ranks, finished, wait_status;
+};
+
+struct profile_process {
+    uint64_t user, system, sampled;
+    uint32_t run, pid, name;
+    uint16_t flags, usage_flags;
+};
+
+struct profile_thread {
+    uint32_t process, tid, name;
+};
+
+/* One chunk of the samples file: samples of one run, with times that count from `start`. */
+struct profile_block {
+    uint64_t offset, size, first_time, last_time, run;
+};
+
+struct profile_totals {
+    /* Since the epoch: when the first run started. */
+    uint64_t start;
+    struct coverage coverage;
+    uint64_t raw_bytes;
+    /* Raw files from which nothing could be read. */
+    uint64_t unusable_files;
+};
+
+struct profile {
+    struct profile_totals totals;
+    /* Id 0 is "". */
+    struct pool strings;
+    VECTOR(struct profile_module) modules;
+    VECTOR(struct place) places;
+    VECTOR(struct profile_frame) frames;
+    VECTOR(struct profile_node) nodes;
+    VECTOR(struct profile_run) runs;
+    VECTOR(struct profile_process) processes;
+    VECTOR(struct profile_thread) threads;
+    VECTOR(struct profile_block) blocks;
+    index_vector warnings;
+    /* The samples file, if `has_samples`. */
+    int samples_descriptor;
+    bool has_samples;
+};
+
+/* Adds the rows that every profile has to a zeroed one. */
+MUST_CHECK struct error *profile_start(struct profile *profile);
+void profile_deinit(struct profile *profile);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t id)
+{
+    return pool_text(&profile->strings, id);
+}
+
+MUST_CHECK struct error *profile_intern(struct profile *profile, const char *text, uint32_t *id);
+/* Adds a warning, unless it is there already. */
+MUST_CHECK PRINTF_LIKE(2) struct error *profile_warn(struct profile *profile, const char *format,
+                                                     ...);
+/* Every collector ended in good order, and its file is whole. */
+bool profile_is_finished(const struct profile *profile);
+
+const char *module_status_name(enum module_status status);
+
+/* It is in some stack, and has no names although a file could have given them. */
+static inline bool module_is_unresolved(const struct profile_module *module)
+{
+    return module->status != STATUS_UNUSED && module->grade == GRADE_NONE &&
+           module->kind == MODULE_FILE;
+}
+
+/* Lets the store treat every table alike. */
+struct profile_table {
+    const char *name;
+    size_t offset, row_size;
+};
+
+/* Ends with a table that has no name. */
+extern const struct profile_table profile_tables[];

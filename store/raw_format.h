@@ -1,0 +1,141 @@
+/* The records of a raw file. docs/formats.md is the specification. */
+#pragma once
+
+#include "store/chunk.h"
+#include "store/identity.h"
+
+extern const struct chunk_format raw_format;
+
+/*
+ * Tags the chunks that hold the records of kinds RAW_RUN to RAW_NOTE. Everything else depends on
+ * them, so each such chunk is written twice, and reading one again must change nothing.
+ */
+#define RAW_TAG_DEFINITIONS 1
+
+enum raw_kind {
+    RAW_RUN = 1,
+    RAW_STREAM,
+    RAW_MODULE,
+    RAW_PROCESS,
+    RAW_THREAD,
+    RAW_NOTE,
+    RAW_FRAMES,
+    RAW_NODES,
+    RAW_EVENTS,
+    RAW_USAGE,
+    RAW_PROGRESS,
+};
+
+/* One collector's run. Every other time in the file counts from the moment of this clock pair. */
+struct raw_run {
+    uint64_t realtime, monotonic;
+    const char *host, *machine, *kernel, *version;
+    /* The arguments, each followed by a NUL. */
+    struct bytes command;
+    const char *directory;
+    const char *sampler, *finalization_mode;
+    uint64_t stack_size, cpus;
+    /* `ranks` is 0 outside a parallel job. */
+    uint64_t rank, ranks, local_ranks;
+    const char *job;
+};
+
+enum stream_kind {
+    /* Samples whose weights are CPU time. */
+    STREAM_CPU_TIME,
+    /* Samples whose weights count some other event. */
+    STREAM_COUNTER,
+    STREAM_WAIT,
+    STREAM_REGION,
+    STREAM_IO,
+    STREAM_KERNEL_EVENT,
+};
+
+/* A series of events of one kind, such as one sampled metric. */
+struct raw_stream {
+    uint64_t id, kind;
+    const char *name, *unit;
+    /* The nominal weight of a sample. */
+    uint64_t period;
+    /* Whatever is needed to decode the stream's own columns. */
+    struct bytes description;
+};
+
+/* A later record with the same id replaces an earlier one, here and for processes and threads. */
+struct raw_module {
+    uint64_t id;
+    struct identity identity;
+};
+
+enum {
+    /* The process's samples cover its time in the kernel too. */
+    PROCESS_SAMPLES_SYSTEM_TIME = 1,
+};
+
+struct raw_process {
+    uint64_t id, pid, parent_pid, start, flags;
+    const char *name;
+};
+
+struct raw_thread {
+    uint64_t id, process, tid;
+    const char *name;
+};
+
+/* Something that the user should know about the collection. */
+struct raw_note {
+    const char *text;
+};
+
+/*
+ * Frames or nodes, with a column of varints for each of their members. Their ids count up from
+ * `first`, unless there is a column of `ids`: then they repeat earlier ones, in case those were
+ * lost.
+ */
+struct raw_frames {
+    uint64_t first, count;
+    /* An entry is 0, or 1 more than the distance back to where the unwind table's function starts.
+     */
+    struct bytes ids, modules, addresses, entries;
+};
+
+struct raw_nodes {
+    uint64_t first, count;
+    /* A parent is 0 or 1 for the two roots; otherwise 1 more than the distance back to it. */
+    struct bytes ids, parents, frames;
+};
+
+/* The nodes that every call tree starts with. They have no frame. */
+enum {
+    NODE_COMPLETE,
+    NODE_TRUNCATED,
+    NODE_ROOTS,
+};
+
+/* See store/events.h. */
+struct raw_events {
+    /* `first` counts the stream's earlier events, so that a reader can count what it missed. */
+    uint64_t stream, first, count, time_unit;
+    struct bytes columns;
+};
+
+enum {
+    /* The process ended before its last reading, and the rest was estimated from its samples. */
+    USAGE_ESTIMATED = 1,
+};
+
+/* A process's own CPU time so far. */
+struct raw_usage {
+    uint64_t process, user, system, flags;
+};
+
+/* Totals so far. One ends every flush. */
+struct raw_progress {
+    uint64_t time, samples, lost_samples, user, system;
+    /* The rest is set in the last one. The wait status is 1 more than the real one, or 0. */
+    uint64_t finished, wait_status, realtime;
+};
+
+extern const struct record_type raw_run_type, raw_stream_type, raw_module_type, raw_process_type,
+    raw_thread_type, raw_note_type, raw_frames_type, raw_nodes_type, raw_events_type,
+    raw_usage_type, raw_progress_type;

@@ -1,0 +1,54 @@
+/* The result directory: claiming a new one, finding one, and listing what it holds. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vector.h"
+#include "store/digest.h"
+
+#define RESULT_DEFAULT_NAME "r@@@"
+#define RESULT_RAW "raw"
+#define RESULT_SYMBOLS "symbols"
+#define RESULT_FILES "files"
+
+/* A result that a collector has claimed, with its open raw file. */
+struct new_result {
+    struct buffer path, raw_path;
+    int descriptor;
+    bool made_directory;
+};
+
+/*
+ * A run of two or more '@' in the last part of the name becomes the next free number. An existing
+ * directory is used only if it is empty.
+ */
+MUST_CHECK struct error *new_result_init(struct new_result *result, const char *name);
+/* Removes what new_result_init made, for a program that never started. */
+void new_result_abandon(struct new_result *result);
+void new_result_deinit(struct new_result *result);
+
+struct result_file {
+    const char *path;
+    /* The end of `path`, from the result directory on. */
+    const char *name;
+    /* When it was listed; a raw file may be growing. */
+    uint64_t size;
+};
+
+typedef VECTOR(struct result_file) result_file_vector;
+
+struct result {
+    const char *path;
+    /* Sorted by name. */
+    result_file_vector raw_files, symbol_files;
+    struct arena arena;
+};
+
+/* A name with '@@' in it, or NULL for the default, means the highest-numbered match. */
+MUST_CHECK struct error *result_open(struct result *result, const char *name);
+/* Lists a file that this process added. What others add meanwhile makes its store stale. */
+MUST_CHECK struct error *result_note_symbol_file(struct result *result, const char *path,
+                                                 uint64_t size);
+/* Changes whenever a store built from the listed files would. */
+MUST_CHECK struct error *result_fingerprint(const struct result *result,
+                                            struct sha256 *fingerprint);
+void result_deinit(struct result *result);

@@ -1,0 +1,323 @@
+#include "store/symbols.h"
+
+#include "base/draft.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/scope.h"
+
+static const struct chunk_format symbols_format = {"symbol file", {'D', 'P', 'S', 'Y'}, 1, 1};
+
+/* Rows are cut into records, and records gathered into chunks, of about this size. */
+#define PIECE_SIZE MIB
+
+enum kind {
+    KIND_ORIGIN = 1,
+    KIND_STRINGS,
+    KIND_PLACES,
+    KIND_ADDRESSES,
+    KIND_END
+};
+
+struct rows {
+    struct bytes rows;
+};
+
+/* Comes last, so that a file cut between two chunks is noticed. */
+struct end {
+    uint64_t strings, places, addresses;
+};
+
+RECORD_TYPE(symbols_origin_type, KIND_ORIGIN, FIELD(struct symbols_origin, revision),
+            FIELD(struct symbols_origin, grade), FIELD(struct symbols_origin, detail),
+            FIELD(struct symbols_origin, binary_path), FIELD(struct symbols_origin, debug_path),
+            FIELD(struct symbols_origin, problem), IDENTITY_FIELDS(struct symbols_origin));
+RECORD_TYPE(symbols_strings_type, KIND_STRINGS, FIELD(struct rows, rows));
+RECORD_TYPE(symbols_places_type, KIND_PLACES, FIELD(struct rows, rows));
+RECORD_TYPE(symbols_addresses_type, KIND_ADDRESSES, FIELD(struct rows, rows));
+RECORD_TYPE(symbols_end_type, KIND_END, FIELD(struct end, strings), FIELD(struct end, places),
+            FIELD(struct end, addresses));
+
+/* The pool does not hold "", so its ids are one less than the string ids. */
+struct error *symbols_intern(struct symbols *symbols, const char *text, uint32_t *id)
+{
+    *id = 0;
+    if (!*text)
+        return NULL;
+    TRY(pool_intern(&symbols->strings, bytes_at(text, strnlen(text, PIECE_SIZE)), id));
+    ++*id;
+    return NULL;
+}
+
+const char *symbols_text(const struct symbols *symbols, uint32_t id)
+{
+    return id ? pool_text(&symbols->strings, id - 1) : "";
+}
+
+const struct named_address *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+    size_t index = vector_partition(&symbols->addresses, entry, entry->address < address);
+    return index < symbols->addresses.count && symbols->addresses.items[index].address == address
+               ? &symbols->addresses.items[index]
+               : NULL;
+}
+
+struct copy {
+    struct symbols *into;
+    const struct symbols *from;
+    /* From the source's ids to the destination's, or NO_INDEX. */
+    index_vector strings, places;
+};
+
+static void copy_deinit(struct copy *copy)
+{
+    vector_deinit(&copy->strings);
+    vector_deinit(&copy->places);
+}
+
+static struct error *copy_text(struct copy *copy, uint32_t *id)
+{
+    uint32_t *known = &copy->strings.items[*id];
+    if (*known == NO_INDEX)
+        TRY(symbols_intern(copy->into, symbols_text(copy->from, *id), known));
+    *id = *known;
+    return NULL;
+}
+
+/* The depth of the recursion is at most DEEPEST_INLINING. */
+static struct error *copy_place(struct copy *copy, uint32_t *index)
+{
+    if (*index == NO_INDEX)
+        return NULL;
+    uint32_t *known = &copy->places.items[*index];
+    if (*known == NO_INDEX) {
+        struct place place = copy->from->places.items[*index];
+        TRY(copy_place(copy, &place.caller));
+        TRY(copy_text(copy, &place.function));
+        TRY(copy_text(copy, &place.symbol));
+        TRY(copy_text(copy, &place.file));
+        *known = (uint32_t)copy->into->places.count;
+        TRY(vector_push(&copy->into->places, place));
+    }
+    *index = *known;
+    return NULL;
+}
+
+struct error *symbols_copy(struct symbols *into, const struct symbols *from,
+                           const number_vector *addresses)
+{
+    SCOPED(copy_deinit) struct copy copy = {into, from};
+    SCOPED(vector_deinit) VECTOR(struct named_address) added = {0};
+    TRY(vector_resize(&copy.strings, pool_count(&from->strings) + 1, 0xff));
+    TRY(vector_resize(&copy.places, from->places.count, 0xff));
+    for (size_t index = 0; index < (addresses ? addresses->count : from->addresses.count);
+         index++) {
+        const struct named_address *found =
+            addresses ? symbols_find(from, addresses->items[index]) : &from->addresses.items[index];
+        if (!found)
+            continue;
+        TRY(vector_push(&added, *found));
+        TRY(copy_place(&copy, &vector_last(&added)->place));
+    }
+
+    size_t old = into->addresses.count;
+    TRY(vector_resize(&into->addresses, old + added.count, 0));
+    struct named_address *all = into->addresses.items;
+    for (size_t end = into->addresses.count; added.count;)
+        all[--end] = old && all[old - 1].address > vector_last(&added)->address
+                         ? all[--old]
+                         : added.items[--added.count];
+    return NULL;
+}
+
+struct error *symbols_set_origin(struct symbols *symbols, struct symbols_origin origin)
+{
+    symbols->origin = origin;
+    return record_keep(&symbols->arena, &symbols_origin_type, &symbols->origin);
+}
+
+void symbols_deinit(struct symbols *symbols)
+{
+    pool_deinit(&symbols->strings);
+    vector_deinit(&symbols->places);
+    vector_deinit(&symbols->addresses);
+    arena_deinit(&symbols->arena);
+    *symbols = (struct symbols){0};
+}
+
+/* Turns the gathered rows into a record, once there are enough of them or no more will come. */
+static void emit_rows(struct buffer *out, const struct record_type *type, struct buffer *rows,
+                      bool last)
+{
+    if (rows->size >= PIECE_SIZE || last) {
+        record_encode(out, type, &(struct rows){buffer_bytes(rows)});
+        rows->size = 0;
+    }
+}
+
+struct error *symbols_encode_records(const struct symbols *symbols, struct buffer *out)
+{
+    SCOPED(buffer_deinit) struct buffer rows = {0};
+    struct end end = {pool_count(&symbols->strings), symbols->places.count,
+                      symbols->addresses.count};
+    struct symbols_origin origin = symbols->origin;
+    origin.identity.image = (struct bytes){0};
+    record_encode(out, &symbols_origin_type, &origin);
+    for (uint32_t id = 0; id < end.strings; id++) {
+        buffer_append(&rows, pool_bytes(&symbols->strings, id));
+        buffer_byte(&rows, 0);
+        emit_rows(out, &symbols_strings_type, &rows, id + 1 == end.strings);
+    }
+    for (uint32_t index = 0; index < end.places; index++) {
+        const struct place *place = &symbols->places.items[index];
+        buffer_varint(&rows, place->function);
+        buffer_varint(&rows, place->symbol);
+        buffer_varint(&rows, place->file);
+        buffer_varint(&rows, place->line);
+        buffer_varint(&rows, place->caller == NO_INDEX ? 0 : index - place->caller);
+        emit_rows(out, &symbols_places_type, &rows, index + 1 == end.places);
+    }
+    uint64_t previous = 0;
+    vector_each (entry, &symbols->addresses) {
+        buffer_varint(&rows, entry->address - previous);
+        buffer_varint(&rows, (uint32_t)(entry->place + 1));
+        previous = entry->address;
+        emit_rows(out, &symbols_addresses_type, &rows, entry == vector_last(&symbols->addresses));
+    }
+    record_encode(out, &symbols_end_type, &end);
+    return buffer_status(&rows) ?: buffer_status(out);
+}
+
+struct error *symbols_encode(const struct symbols *symbols, struct buffer *out)
+{
+    SCOPED(buffer_deinit) struct buffer records = {0};
+    SCOPED(chunk_writer_deinit) struct chunk_writer writer = {.format = &symbols_format};
+    TRY(symbols_encode_records(symbols, &records));
+    struct cursor cursor = cursor_over(buffer_bytes(&records));
+    const uint8_t *start = cursor.position;
+    for (struct record record; record_next(&cursor, &record);) {
+        size_t size = (size_t)(cursor.position - start);
+        if (size >= PIECE_SIZE || !cursor.left) {
+            TRY(chunk_append(&writer, 0, bytes_at(start, size), out));
+            start = cursor.position;
+        }
+    }
+    return NULL;
+}
+
+static uint32_t read_at_most(struct cursor *rows, uint64_t limit)
+{
+    uint64_t value = cursor_varint(rows);
+    if (value > limit)
+        cursor_fail(rows);
+    return (uint32_t)value;
+}
+
+static struct error *decode_row(struct symbols *symbols, uint64_t kind, struct cursor *rows)
+{
+    if (kind == KIND_STRINGS)
+        return pool_append(&symbols->strings, bytes_of_text(cursor_text(rows)));
+    uint32_t places = (uint32_t)symbols->places.count;
+    if (kind == KIND_PLACES) {
+        struct place place;
+        place.function = read_at_most(rows, pool_count(&symbols->strings));
+        place.symbol = read_at_most(rows, pool_count(&symbols->strings));
+        place.file = read_at_most(rows, pool_count(&symbols->strings));
+        place.line = read_at_most(rows, UINT32_MAX);
+        uint32_t distance = read_at_most(rows, places);
+        place.caller = distance ? places - distance : NO_INDEX;
+        return vector_push(&symbols->places, place);
+    }
+    uint64_t previous = symbols->addresses.count ? vector_last(&symbols->addresses)->address : 0;
+    struct named_address entry = {.address = previous + cursor_varint(rows)};
+    entry.place = read_at_most(rows, places) - 1;
+    if (symbols->addresses.count && entry.address <= previous)
+        cursor_fail(rows);
+    return vector_push(&symbols->addresses, entry);
+}
+
+static struct error *check_depths(const struct symbols *symbols)
+{
+    SCOPED(vector_deinit) index_vector depths = {0};
+    vector_each (place, &symbols->places) {
+        uint32_t depth = place->caller < depths.count ? depths.items[place->caller] + 1 : 1;
+        if (depth > DEEPEST_INLINING)
+            return record_malformed("inline chain");
+        TRY(vector_push(&depths, depth));
+    }
+    return NULL;
+}
+
+static struct error *decode_record(struct symbols *symbols, const struct record *record,
+                                   bool *whole)
+{
+    if (record->kind > KIND_END)
+        return NULL;
+    *whole = false;
+    if (record->kind == KIND_ORIGIN) {
+        struct symbols_origin origin;
+        TRY(record_decode(record, &symbols_origin_type, &origin));
+        if (origin.grade >= GRADE_COUNT || origin.detail >= DETAIL_COUNT)
+            return record_malformed("origin of symbols");
+        return symbols_set_origin(symbols, origin);
+    }
+    if (record->kind == KIND_END) {
+        struct end end;
+        TRY(record_decode(record, &symbols_end_type, &end));
+        *whole = symbols->origin.problem && end.strings == pool_count(&symbols->strings) &&
+                 end.places == symbols->places.count && end.addresses == symbols->addresses.count;
+        return check_depths(symbols);
+    }
+    struct rows contents;
+    TRY(record_decode(record, &symbols_strings_type, &contents));
+    struct cursor rows = cursor_over(contents.rows);
+    while (rows.left)
+        TRY(decode_row(symbols, record->kind, &rows));
+    return rows.failed ? record_malformed("symbols") : NULL;
+}
+
+static struct error *decode_records(struct symbols *symbols, struct bytes records, bool *whole)
+{
+    struct cursor cursor = cursor_over(records);
+    for (struct record record; record_next(&cursor, &record);)
+        TRY(decode_record(symbols, &record, whole));
+    return cursor.failed ? record_malformed("record") : NULL;
+}
+
+struct error *symbols_decode_records(struct symbols *symbols, struct bytes records)
+{
+    bool whole = false;
+    TRY(decode_records(symbols, records, &whole));
+    return whole ? NULL : record_malformed("symbols");
+}
+
+struct error *symbols_read(struct symbols *symbols, const char *path)
+{
+    SCOPED(close_descriptor) int descriptor = -1;
+    struct stat status;
+    TRY(file_open_regular(path, &descriptor, &status));
+    SCOPED(chunk_reader_deinit)
+    struct chunk_reader reader = {&symbols_format, descriptor, .end = (uint64_t)status.st_size};
+    bool whole = false;
+    for (;;) {
+        struct bytes records;
+        TRY(chunk_next(&reader, 0, &records));
+        if (chunk_reader_saw_damage(&reader) || (records.size == 0 && !whole))
+            return error_new("it is damaged or cut short");
+        if (records.size == 0)
+            return NULL;
+        TRY(decode_records(symbols, records, &whole));
+    }
+}
+
+struct error *symbols_save(const struct symbols *symbols, struct result *result)
+{
+    SCOPED(buffer_deinit) struct buffer contents = {0}, directory = {0}, name = {0};
+    struct sha256 sum;
+    TRY(symbols_encode(symbols, &contents));
+    TRY(sha256_of_bytes(buffer_bytes(&contents), &sum));
+    buffer_hex(&name, sha256_bytes(&sum));
+    TRY(directory_create(path_join(&directory, bytes_of_text(result->path), RESULT_SYMBOLS), 0777));
+    TRY(draft_write_file(buffer_text(&directory), buffer_text(&name), buffer_bytes(&contents)));
+    path_append(&directory, buffer_bytes(&name));
+    return result_note_symbol_file(result, buffer_text(&directory), contents.size);
+}
