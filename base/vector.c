@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/numbers.h"
 
 /* Every vector has this layout. It is copied in and out, which keeps aliasing rules intact. */
@@ -16,6 +17,7 @@ struct error *vector_grow(void *vector, size_t item_size, size_t capacity)
     if (!any.items)
         return &error_no_memory;
     memcpy(vector, &any, sizeof(any));
+    memory_prefer_huge_pages(any.items, any.capacity * item_size);
     return NULL;
 }
 

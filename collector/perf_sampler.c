@@ -13,10 +13,11 @@
 
 #define PARANOID "/proc/sys/kernel/perf_event_paranoid"
 /* A ring should last this long without being drained, and hold at least this many samples. */
-#define RING_DURATION (150 * MILLISECOND)
+#define RING_DURATION (300 * MILLISECOND)
 #define FEWEST_SAMPLES_IN_A_RING 8
 #define SMALLEST_RING (16 * KIB)
-#define LARGEST_RING (16 * MIB)
+/* More than the fewest samples are had only within this, for all rings together. */
+#define USUAL_TOTAL (64 * MIB)
 /* All of a sample but its stack. */
 #define SAMPLE_OVERHEAD 320
 
@@ -56,7 +57,7 @@ static int open_event(const struct perf_sampler *sampler, const struct request *
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
         .watermark = true,
-        .wakeup_watermark = (uint32_t)(request->ring_size / 3),
+        .wakeup_watermark = (uint32_t)(request->ring_size / 2),
 #ifdef PERF_RECORD_MISC_MMAP_BUILD_ID
         .build_id = request->build_ids,
 #endif
@@ -123,9 +124,10 @@ static size_t choose_ring_size(uint64_t period, uint64_t stack_size)
     uint64_t allowed = (uint64_t)host_setting("/proc/sys/kernel/perf_event_mlock_kb", 516) * KIB +
                        locked.rlim_cur / cpus;
     uint64_t wanted =
-        sample_size(stack_size) * MAX(RING_DURATION / period, FEWEST_SAMPLES_IN_A_RING);
+        MAX(MIN(sample_size(stack_size) * (RING_DURATION / period), USUAL_TOTAL / cpus / 2),
+            sample_size(stack_size) * FEWEST_SAMPLES_IN_A_RING);
     uint64_t size = MAX(SMALLEST_RING, page);
-    while (size < MIN(wanted, LARGEST_RING) && 2 * size + page <= allowed)
+    while (size < wanted && 2 * size + page <= allowed)
         size *= 2;
     return size;
 }

@@ -18,7 +18,7 @@
  */
 enum {
     SHORTEST_WAIT_MILLISECONDS = 5,
-    LONGEST_WAIT_MILLISECONDS = 100
+    LONGEST_WAIT_MILLISECONDS = 200
 };
 
 struct recorder {

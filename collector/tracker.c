@@ -142,17 +142,18 @@ static struct error *find_stack(struct tracker *tracker, const struct batch *bat
     return tracker->unwinder.frames.count ? NULL : use_stand_in(tracker, MODULE_UNKNOWN);
 }
 
-static struct error *descend(struct tracker *tracker, uint32_t *node,
-                             const struct stack_frame *frame)
+static struct error *descend(struct tracker *tracker, uint32_t *node, size_t depth)
 {
+    const struct stack_frame *frame = vector_last(&tracker->unwinder.frames) - depth;
     struct site *site = site_of(frame);
     struct module *module = frame->module;
     if (!module->in_a_stack && tracker->wants_checksums)
         TRY(checksummer_request(&tracker->checksummer, module));
     module->in_a_stack = true;
-    return raw_writer_descend(&tracker->writer, node,
-                              (struct frame_description){&site->frame, (uint32_t)module->record.id,
-                                                         frame->address, site->entry});
+    return raw_writer_descend(
+        &tracker->writer, node, depth,
+        (struct frame_description){&site->frame, (uint32_t)module->record.id, frame->address,
+                                   site->entry ? frame->address - (site->entry - 1) : UINT64_MAX});
 }
 
 static struct error *observe_sample(struct tracker *tracker, const struct batch *batch,
@@ -172,8 +173,8 @@ static struct error *observe_sample(struct tracker *tracker, const struct batch 
         .cpu = observation->sample.cpu,
         .flags = in_kernel ? EVENT_IN_KERNEL : 0,
     };
-    for (size_t depth = unwinder->frames.count; depth-- > 0;)
-        TRY(descend(tracker, &sample.node, &unwinder->frames.items[depth]));
+    for (size_t depth = 0; depth < unwinder->frames.count; depth++)
+        TRY(descend(tracker, &sample.node, depth));
     *(in_kernel ? &process->sampled_since.system : &process->sampled_since.user) += sample.weight;
     tracker->coverage.samples++;
     tracker->coverage.sampled += sample.weight;

@@ -17,8 +17,11 @@ static struct error *intern_frame(struct call_tree *tree, struct profile_frame f
         frame = (struct profile_frame){0, UINT64_MAX, frame.module};
     struct map *known = &tree->frames_by_address.items[frame.module];
     *index = map_get(known, frame.address);
-    if (*index != NO_INDEX)
+    if (*index != NO_INDEX) {
+        uint64_t *start = &tree->profile->frames.items[*index].function_start;
+        *start = MIN(*start, frame.function_start);
         return NULL;
+    }
     *index = (uint32_t)tree->profile->frames.count;
     return vector_push(&tree->profile->frames, frame) ?: map_put(known, frame.address, *index);
 }
@@ -37,28 +40,16 @@ static struct error *intern_node(struct call_tree *tree, uint32_t parent, uint32
     return map_put(&tree->nodes, map_pair(parent, frame), *index);
 }
 
-/* The ids of a record's rows. */
-struct row_ids {
-    struct cursor listed;
-    uint64_t id;
-};
-
-static struct row_ids row_ids_of(uint64_t first, struct bytes ids)
+/* Makes sure that `table` has a slot for an id. */
+static struct error *make_slot(struct call_tree *tree, index_vector *table, uint64_t id)
 {
-    return (struct row_ids){cursor_over(ids), ids.size ? 0 : first - 1};
-}
-
-/* Moves to the next row, and makes sure that `table` has a slot for it. */
-static struct error *next_row(struct call_tree *tree, struct row_ids *ids, index_vector *table)
-{
-    ids->id += ids->listed.position ? zigzag_decode(cursor_varint(&ids->listed)) : 1;
-    uint64_t skipped = subtract_or_zero(ids->id, table->count);
-    if (ids->listed.failed || skipped > tree->skippable)
+    uint64_t skipped = subtract_or_zero(id, table->count);
+    if (skipped > tree->skippable)
         return record_malformed("ids");
     tree->skippable -= skipped;
-    if (ids->id == table->count)
+    if (id == table->count)
         return vector_push(table, NO_INDEX);
-    return ids->id < table->count ? NULL : vector_resize(table, ids->id + 1, 0xff);
+    return id < table->count ? NULL : vector_resize(table, id + 1, 0xff);
 }
 
 static uint32_t look_up(const index_vector *table, uint64_t id)
@@ -68,39 +59,44 @@ static uint32_t look_up(const index_vector *table, uint64_t id)
 
 struct error *call_tree_add_frames(struct call_tree *tree, const struct raw_frames *frames)
 {
-    struct row_ids ids = row_ids_of(frames->first, frames->ids);
-    struct cursor modules = cursor_over(frames->modules),
-                  addresses = cursor_over(frames->addresses);
-    struct cursor entries = cursor_over(frames->entries);
-    for (uint64_t row = 0; row < frames->count; row++) {
-        struct profile_frame frame = {.address = cursor_varint(&addresses)};
+    struct cursor ids = cursor_over(frames->ids), modules = cursor_over(frames->modules);
+    struct cursor addresses = cursor_over(frames->addresses),
+                  entries = cursor_over(frames->entries);
+    struct profile_frame frame = {0};
+    for (uint64_t row = 0, previous_module = 0; row < frames->count; row++) {
+        uint64_t id = frames->first + cursor_varint(&ids), module = cursor_varint(&modules);
         uint64_t entry = cursor_varint(&entries);
-        frame.function_start = entry ? frame.address - (entry - 1) : UINT64_MAX;
-        frame.module = catalog_module_of(tree->catalog, tree->file, cursor_varint(&modules));
-        if (modules.failed || addresses.failed || entries.failed)
+        frame.address = (module == previous_module ? frame.address : 0) + cursor_varint(&addresses);
+        if (ids.failed || modules.failed || addresses.failed || entries.failed)
             return record_malformed("frames");
-        TRY(next_row(tree, &ids, &tree->file_frames));
-        TRY(intern_frame(tree, frame, &tree->file_frames.items[ids.id]));
+        if (entry != ENTRY_SHARED)
+            frame.function_start = entry ? frame.address - (entry - ENTRY_DISTANCES) : UINT64_MAX;
+        frame.module = catalog_module_of(tree->catalog, tree->file, module);
+        previous_module = module;
+        TRY(make_slot(tree, &tree->file_frames, id));
+        TRY(intern_frame(tree, frame, &tree->file_frames.items[id]));
     }
     return NULL;
 }
 
 struct error *call_tree_add_nodes(struct call_tree *tree, const struct raw_nodes *nodes)
 {
-    struct row_ids ids = row_ids_of(nodes->first, nodes->ids);
-    struct cursor parents = cursor_over(nodes->parents), frames = cursor_over(nodes->frames);
-    for (uint64_t row = 0; row < nodes->count; row++) {
-        uint64_t given = cursor_varint(&parents);
-        uint32_t frame = look_up(&tree->file_frames, cursor_varint(&frames));
-        TRY(next_row(tree, &ids, &tree->file_nodes));
-        if (parents.failed || frames.failed || ids.id < NODE_ROOTS)
+    struct cursor steps = cursor_over(nodes->steps), parents = cursor_over(nodes->parents);
+    struct cursor frames = cursor_over(nodes->frames);
+    for (uint64_t row = 0, id = nodes->first, highest_frame = 0; row < nodes->count; row++) {
+        id += nodes->steps.size ? cursor_varint(&steps) : row > 0;
+        uint64_t given = cursor_varint(&parents), frame_id = cursor_varint(&frames);
+        frame_id = frame_id ? frame_id - 1 : highest_frame + 1;
+        highest_frame = MAX(highest_frame, frame_id);
+        if (steps.failed || parents.failed || frames.failed || id < NODE_ROOTS)
             return record_malformed("nodes");
-        if (frame == NO_INDEX || tree->file_nodes.items[ids.id] != NO_INDEX)
+        TRY(make_slot(tree, &tree->file_nodes, id));
+        uint32_t frame = look_up(&tree->file_frames, frame_id);
+        if (frame == NO_INDEX || tree->file_nodes.items[id] != NO_INDEX)
             continue;
-        uint32_t parent =
-            look_up(&tree->file_nodes, given < NODE_ROOTS ? given : ids.id + 1 - given);
+        uint32_t parent = look_up(&tree->file_nodes, given < NODE_ROOTS ? given : id + 1 - given);
         TRY(intern_node(tree, parent == NO_INDEX ? NODE_TRUNCATED : parent, frame,
-                        &tree->file_nodes.items[ids.id]));
+                        &tree->file_nodes.items[id]));
     }
     return NULL;
 }

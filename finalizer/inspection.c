@@ -146,7 +146,10 @@ static struct error *validate_debug_only(struct inspection *file, const char *pa
 {
     TRY(check_layout(&file->identity, recorded));
     bool has_same_id = recorded->build_id.size && file->identity.build_id.size;
-    if (has_same_id && !text_equal(path_base(path), recorded->debuglink))
+    /* A debuglink speaks for the file that it names, but a build-id tree is free to recompress. */
+    bool is_linked =
+        text_equal(path_base(path), recorded->debuglink) && !strstr(path, ".build-id/");
+    if (has_same_id && !is_linked)
         return NULL;
     if (!*recorded->debuglink)
         return error_new(

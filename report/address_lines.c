@@ -19,17 +19,28 @@ static void append_number(struct buffer *out, uint32_t number)
     buffer_append(out, bytes_at(first, (size_t)(digits + sizeof(digits) - first)));
 }
 
-static void append_text(struct buffer *out, const struct symbols *symbols, uint32_t id)
+/* Most strings are printed many times, and need no escapes; that is found out once for each. */
+static void append_text(struct address_printer *printer, uint32_t id, struct buffer *out)
 {
-    text_append_printable(out, id ? pool_bytes(&symbols->strings, id - 1) : bytes_of_text(UNKNOWN));
+    struct bytes text =
+        id ? pool_bytes(&printer->symbols->strings, id - 1) : bytes_of_text(UNKNOWN);
+    size_t start = out->size;
+    if (id < printer->is_plain.count && printer->is_plain.items[id]) {
+        buffer_append(out, text);
+        return;
+    }
+    text_append_printable(out, text);
+    if (id < printer->is_plain.count ||
+        !error_discard(vector_resize(&printer->is_plain, id + 1, 0)))
+        printer->is_plain.items[id] = out->size - start == text.size;
 }
 
-static void append_frame_as_text(struct buffer *out, const struct symbols *symbols,
-                                 const struct place *place)
+static void append_frame_as_text(struct address_printer *printer, const struct place *place,
+                                 struct buffer *out)
 {
-    append_text(out, symbols, place->function);
+    append_text(printer, place->function, out);
     buffer_byte(out, '\n');
-    append_text(out, symbols, place->file);
+    append_text(printer, place->file, out);
     buffer_byte(out, ':');
     append_number(out, place->line);
     buffer_byte(out, '\n');
@@ -82,21 +93,21 @@ struct error *print_address(struct address_printer *printer, uint64_t address, s
         if (printer->as_json)
             TRY(append_frame_as_json(printer, place, out));
         else
-            append_frame_as_text(out, symbols, place);
+            append_frame_as_text(printer, place, out);
         index = place->caller;
     } while (index != NO_INDEX);
     buffer_byte(out, '\n');
     return sink_drain(sink);
 }
 
-void print_non_address(const struct address_printer *printer, const char *input, struct sink *sink)
+void print_non_address(struct address_printer *printer, const char *input, struct sink *sink)
 {
     if (printer->as_json) {
         json_append(&sink->pending, json_pack("{so s[] ss}", "address", json_text(input), "frames",
                                               "error", "not an address"));
     } else {
         buffer_put(&sink->pending, printer->shows_addresses ? UNKNOWN "\n" : "");
-        append_frame_as_text(&sink->pending, printer->symbols, &unknown_place);
+        append_frame_as_text(printer, &unknown_place, &sink->pending);
     }
     buffer_byte(&sink->pending, '\n');
 }
@@ -105,4 +116,5 @@ void address_printer_deinit(struct address_printer *printer)
 {
     pool_deinit(&printer->encoded);
     vector_deinit(&printer->encoded_ids);
+    vector_deinit(&printer->is_plain);
 }

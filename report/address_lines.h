@@ -11,11 +11,13 @@ struct address_printer {
     /* Each string as JSON, since most are printed many times. `encoded_ids` is by string id. */
     struct pool encoded;
     index_vector encoded_ids;
+    /* By string id. */
+    VECTOR(bool) is_plain;
 };
 
 /* The address must be among the symbols'. */
 MUST_CHECK struct error *print_address(struct address_printer *printer, uint64_t address,
                                        struct sink *sink);
 /* Input that is no address still gets an answer, so that a co-process stays in step. */
-void print_non_address(const struct address_printer *printer, const char *input, struct sink *sink);
+void print_non_address(struct address_printer *printer, const char *input, struct sink *sink);
 void address_printer_deinit(struct address_printer *printer);

@@ -36,7 +36,7 @@ RECORD_TYPE(raw_frames_type, RAW_FRAMES, FIELD(struct raw_frames, first),
             FIELD(struct raw_frames, entries));
 
 RECORD_TYPE(raw_nodes_type, RAW_NODES, FIELD(struct raw_nodes, first),
-            FIELD(struct raw_nodes, count), FIELD(struct raw_nodes, ids),
+            FIELD(struct raw_nodes, count), FIELD(struct raw_nodes, steps),
             FIELD(struct raw_nodes, parents), FIELD(struct raw_nodes, frames));
 
 RECORD_TYPE(raw_events_type, RAW_EVENTS, FIELD(struct raw_events, stream),

@@ -88,21 +88,35 @@ struct raw_note {
 };
 
 /*
- * Frames or nodes, with a column of varints for each of their members. Their ids count up from
- * `first`, unless there is a column of `ids`: then they repeat earlier ones, in case those were
- * lost.
+ * Frames and nodes come in columns of varints. A row may repeat an earlier one, in case that was
+ * lost. Frames are sorted by module and address.
  */
 struct raw_frames {
     uint64_t first, count;
-    /* An entry is 0, or 1 more than the distance back to where the unwind table's function starts.
-     */
-    struct bytes ids, modules, addresses, entries;
+    /* Ids count from `first`, and addresses from the one before. */
+    struct bytes ids, modules, addresses;
+    /* ENTRY_UNKNOWN, ENTRY_SHARED, or 2 more than the distance back to the function's start. */
+    struct bytes entries;
+};
+
+enum {
+    /* The unwind table has no function here. */
+    ENTRY_UNKNOWN,
+    /* It is in the same function as the row before. */
+    ENTRY_SHARED,
+    ENTRY_DISTANCES,
 };
 
 struct raw_nodes {
     uint64_t first, count;
-    /* A parent is 0 or 1 for the two roots; otherwise 1 more than the distance back to it. */
-    struct bytes ids, parents, frames;
+    /* Ids count up from `first`: by 1 after each row, or if there are `steps`, by those before it.
+     */
+    struct bytes steps;
+    /*
+     * A parent is 0 or 1 for the two roots; otherwise 1 more than the distance back to it. A frame
+     * is 0 for the one after the highest so far in the record; otherwise 1 more than its id.
+     */
+    struct bytes parents, frames;
 };
 
 /* The nodes that every call tree starts with. They have no frame. */

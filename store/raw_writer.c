@@ -23,45 +23,45 @@ static uint32_t id_of(uint32_t handle)
     return handle & ~REPEATED;
 }
 
-/* Where the row has to be written, or NULL if nowhere. Updates the handle. */
-static struct pending_rows *rows_for(struct row_series *series, uint32_t *handle)
+/* Says whether the handle's row has to be written now, and if so updates the handle. */
+static bool claim(struct id_series *ids, uint32_t *handle)
 {
-    if (*handle == NO_INDEX) {
-        *handle = series->flushed + series->added.count++;
-        return &series->added;
-    }
-    if (*handle >= series->flushed)
-        return NULL;
-    struct pending_rows *rows = &series->repeated;
-    buffer_varint(&rows->ids, zigzag_encode((uint64_t)*handle - rows->last_id));
-    rows->last_id = *handle;
-    rows->count++;
-    *handle |= REPEATED;
-    return rows;
+    if (*handle == NO_INDEX)
+        *handle = ids->next++;
+    else if (*handle < ids->flushed)
+        *handle |= REPEATED;
+    else
+        return false;
+    return true;
 }
 
-struct error *raw_writer_descend(struct raw_writer *writer, uint32_t *node,
+struct error *raw_writer_descend(struct raw_writer *writer, uint32_t *node, size_t depth,
                                  struct frame_description frame)
 {
-    writer->nodes.flushed = MAX(writer->nodes.flushed, NODE_ROOTS);
-    if (writer->nodes.flushed + writer->nodes.added.count >= REPEATED - 1)
-        return error_new("a raw file cannot hold more than two billion call paths");
-    struct pending_rows *rows = rows_for(&writer->frames, frame.handle);
-    if (rows) {
-        buffer_varint(&rows->columns[0], frame.module);
-        buffer_varint(&rows->columns[1], frame.address);
-        buffer_varint(&rows->columns[2], frame.entry);
-    }
-    uint32_t parent = *node;
-    uint64_t key = map_pair(parent, id_of(*frame.handle));
-    uint32_t handle = map_get(&writer->tree, key);
-    rows = rows_for(&writer->nodes, &handle);
-    *node = id_of(handle);
-    if (!rows)
+    if (depth < writer->last_path.count &&
+        writer->last_path.items[depth].key == map_pair(*node, id_of(*frame.handle))) {
+        *node = writer->last_path.items[depth].node;
         return NULL;
-    buffer_varint(&rows->columns[0], parent < NODE_ROOTS ? parent : *node - parent + 1);
-    buffer_varint(&rows->columns[1], id_of(*frame.handle));
-    return map_put(&writer->tree, key, handle);
+    }
+    writer->node_ids.next = MAX(writer->node_ids.next, NODE_ROOTS);
+    if (writer->node_ids.next >= REPEATED - 1)
+        return error_new("a raw file cannot hold more than two billion call paths");
+    /* A start only groups code that has no name, which is not worth repeating. */
+    if (claim(&writer->frame_ids, frame.handle))
+        TRY(vector_push(
+            *frame.handle & REPEATED ? &writer->repeated_frames : &writer->new_frames,
+            (struct frame_row){id_of(*frame.handle), frame.module, frame.address,
+                               *frame.handle & REPEATED ? UINT64_MAX : frame.function_start}));
+    uint64_t key = map_pair(*node, id_of(*frame.handle));
+    uint32_t handle = map_get(&writer->tree, key);
+    if (claim(&writer->node_ids, &handle)) {
+        TRY(vector_push(handle & REPEATED ? &writer->repeated_nodes : &writer->new_nodes,
+                        (struct node_row){id_of(handle), *node, id_of(*frame.handle)}));
+        TRY(map_put(&writer->tree, key, handle));
+    }
+    *node = id_of(handle);
+    writer->last_path.count = MIN(writer->last_path.count, depth);
+    return vector_push(&writer->last_path, (struct path_step){key, *node});
 }
 
 struct error *raw_writer_sample(struct raw_writer *writer, struct event sample)
@@ -72,49 +72,90 @@ struct error *raw_writer_sample(struct raw_writer *writer, struct event sample)
 void raw_writer_forget(struct raw_writer *writer)
 {
     map_deinit(&writer->tree);
+    writer->last_path.count = 0;
 }
 
 bool raw_writer_is_full(const struct raw_writer *writer)
 {
     return writer->definitions.size + writer->others.size > MIB ||
-           writer->samples.count + writer->nodes.added.count + writer->nodes.repeated.count >
+           writer->samples.count + writer->new_nodes.count + writer->repeated_nodes.count >
                64 * KIB;
 }
 
-/* Empties a column. Its bytes stay valid until it is next written. */
-static struct bytes take_column(struct buffer *column, struct buffer *destination)
+/* Empties a buffer. Its bytes stay valid until it is next written. */
+static struct bytes take_bytes(struct buffer *buffer, struct buffer *destination)
 {
-    destination->failed |= column->failed;
-    return bytes_at(column->data, TAKE(column->size));
+    destination->failed |= buffer->failed;
+    return bytes_at(buffer->data, TAKE(buffer->size));
 }
 
-static void encode_rows(struct pending_rows *rows, const struct record_type *type, uint32_t first,
-                        struct buffer *out)
+static int compare_frames(const void *left_pointer, const void *right_pointer)
 {
-    struct bytes ids = take_column(&rows->ids, out), columns[COUNT_OF(rows->columns)];
-    for (size_t index = 0; index < COUNT_OF(columns); index++)
-        columns[index] = take_column(&rows->columns[index], out);
-    struct raw_frames frames = {first, rows->count, ids, columns[0], columns[1], columns[2]};
-    struct raw_nodes nodes = {first, rows->count, ids, columns[0], columns[1]};
+    const struct frame_row *left = left_pointer, *right = right_pointer;
+    return COMPARE(left->module, right->module) ?: COMPARE(left->address, right->address);
+}
+
+static void encode_frames(frame_rows *rows, struct buffer *out)
+{
+    SCOPED(buffer_deinit) struct buffer ids = {0}, modules = {0}, addresses = {0}, entries = {0};
+    struct frame_row previous = {0};
+    uint32_t first = NO_INDEX;
+    vector_sort(rows, compare_frames);
+    vector_each (row, rows)
+        first = MIN(first, row->id);
+    vector_each (row, rows) {
+        buffer_varint(&ids, row->id - first);
+        buffer_varint(&modules, row->module);
+        buffer_varint(&addresses,
+                      row->address - (row->module == previous.module ? previous.address : 0));
+        buffer_varint(&entries, row->function_start > row->address ? ENTRY_UNKNOWN
+                                : row->function_start == previous.function_start
+                                    ? ENTRY_SHARED
+                                    : ENTRY_DISTANCES + row->address - row->function_start);
+        previous = *row;
+    }
     if (rows->count)
-        record_encode(out, type, type == &raw_frames_type ? (void *)&frames : &nodes);
-    rows->count = rows->last_id = 0;
+        record_encode(out, &raw_frames_type,
+                      &(struct raw_frames){first, TAKE(rows->count), take_bytes(&ids, out),
+                                           take_bytes(&modules, out), take_bytes(&addresses, out),
+                                           take_bytes(&entries, out)});
 }
 
-static void encode_series(struct row_series *series, const struct record_type *type,
-                          struct buffer *out)
+static int compare_nodes(const void *left, const void *right)
 {
-    uint32_t first = series->flushed;
-    series->flushed += series->added.count;
-    encode_rows(&series->repeated, type, 0, out);
-    encode_rows(&series->added, type, first, out);
+    return COMPARE(((const struct node_row *)left)->id, ((const struct node_row *)right)->id);
+}
+
+static void encode_nodes(node_rows *rows, bool has_steps, struct buffer *out)
+{
+    if (rows->count == 0)
+        return;
+    if (has_steps)
+        vector_sort(rows, compare_nodes);
+    SCOPED(buffer_deinit) struct buffer steps = {0}, parents = {0}, frames = {0};
+    uint32_t first = rows->items[0].id, previous = first, highest = 0;
+    vector_each (row, rows) {
+        if (has_steps)
+            buffer_varint(&steps, row->id - previous);
+        buffer_varint(&parents, row->parent < NODE_ROOTS ? row->parent : row->id - row->parent + 1);
+        buffer_varint(&frames, row->frame == highest + 1 ? 0 : row->frame + 1);
+        previous = row->id;
+        highest = MAX(highest, row->frame);
+    }
+    record_encode(out, &raw_nodes_type,
+                  &(struct raw_nodes){first, TAKE(rows->count), take_bytes(&steps, out),
+                                      take_bytes(&parents, out), take_bytes(&frames, out)});
 }
 
 /* In the order in which they refer to each other. */
 static void encode_stacks_and_samples(struct raw_writer *writer, struct buffer *out)
 {
-    encode_series(&writer->frames, &raw_frames_type, out);
-    encode_series(&writer->nodes, &raw_nodes_type, out);
+    encode_frames(&writer->repeated_frames, out);
+    encode_frames(&writer->new_frames, out);
+    encode_nodes(&writer->repeated_nodes, true, out);
+    encode_nodes(&writer->new_nodes, false, out);
+    writer->frame_ids.flushed = writer->frame_ids.next;
+    writer->node_ids.flushed = writer->node_ids.next;
     if (writer->samples.count)
         events_encode(out, RAW_SAMPLE_STREAM, writer->flushed_samples, &writer->samples);
     writer->flushed_samples += TAKE(writer->samples.count);
@@ -123,40 +164,35 @@ static void encode_stacks_and_samples(struct raw_writer *writer, struct buffer *
 struct error *raw_writer_flush(struct raw_writer *writer, bool last, struct buffer *out)
 {
     writer->chunks.format = &raw_format;
+    writer->last_path.count = 0;
     SCOPED(buffer_deinit) struct buffer data = {0};
     encode_stacks_and_samples(writer, &data);
-    buffer_append(&data, take_column(&writer->others, &data));
-    struct bytes definitions = take_column(&writer->definitions, &data);
+    buffer_append(&data, take_bytes(&writer->others, &data));
+    struct bytes definitions = take_bytes(&writer->definitions, &data);
     TRY(buffer_status(&data));
 
-    buffer_append(out, take_column(&writer->repeat, out));
+    buffer_append(out, take_bytes(&writer->repeat, out));
     TRY(chunk_append(&writer->chunks, RAW_TAG_DEFINITIONS, definitions, &writer->repeat));
     buffer_append(out, buffer_bytes(&writer->repeat));
     /* The chunk that says the run finished comes last, so that a cut file never claims it. */
     if (last)
-        buffer_append(out, take_column(&writer->repeat, out));
+        buffer_append(out, take_bytes(&writer->repeat, out));
     TRY(chunk_append(&writer->chunks, 0, buffer_bytes(&data), out));
     return buffer_status(out);
 }
 
-static void pending_rows_deinit(struct pending_rows *rows)
-{
-    buffer_deinit(&rows->ids);
-    for (size_t index = 0; index < COUNT_OF(rows->columns); index++)
-        buffer_deinit(&rows->columns[index]);
-}
-
 void raw_writer_deinit(struct raw_writer *writer)
 {
-    pending_rows_deinit(&writer->frames.added);
-    pending_rows_deinit(&writer->frames.repeated);
-    pending_rows_deinit(&writer->nodes.added);
-    pending_rows_deinit(&writer->nodes.repeated);
+    vector_deinit(&writer->new_frames);
+    vector_deinit(&writer->repeated_frames);
+    vector_deinit(&writer->new_nodes);
+    vector_deinit(&writer->repeated_nodes);
     buffer_deinit(&writer->definitions);
     buffer_deinit(&writer->others);
     buffer_deinit(&writer->repeat);
     chunk_writer_deinit(&writer->chunks);
     pool_deinit(&writer->notes);
     map_deinit(&writer->tree);
+    vector_deinit(&writer->last_path);
     vector_deinit(&writer->samples);
 }

@@ -10,19 +10,21 @@
 /* The id of the stream that raw_writer_sample adds to. */
 #define RAW_SAMPLE_STREAM 0
 
-/* The rows of a RAW_FRAMES or RAW_NODES record that is being gathered. */
-struct pending_rows {
-    uint32_t count, last_id;
-    struct buffer ids, columns[3];
+struct frame_row {
+    uint32_t id, module;
+    uint64_t address, function_start;
 };
 
-/*
- * Frames or nodes. One that is used again after its own flush is written a second time, so that a
- * damaged chunk costs its own samples and no others.
- */
-struct row_series {
-    uint32_t flushed;
-    struct pending_rows added, repeated;
+struct node_row {
+    uint32_t id, parent, frame;
+};
+
+typedef VECTOR(struct frame_row) frame_rows;
+typedef VECTOR(struct node_row) node_rows;
+
+/* The ids of frames or of nodes: those below `flushed` are in earlier chunks. */
+struct id_series {
+    uint32_t flushed, next;
 };
 
 /* A frame as its owner keeps it. `handle` belongs to the writer, and starts as NO_INDEX. */
@@ -30,8 +32,13 @@ struct frame_description {
     uint32_t *handle;
     uint32_t module;
     uint64_t address;
-    /* As in struct raw_frames. */
-    uint64_t entry;
+    /* UINT64_MAX if unknown. */
+    uint64_t function_start;
+};
+
+struct path_step {
+    uint64_t key;
+    uint32_t node;
 };
 
 struct raw_writer {
@@ -45,7 +52,15 @@ struct raw_writer {
 
     /* From (parent, frame) to node. */
     struct map tree;
-    struct row_series frames, nodes;
+    /*
+     * A frame or node that is used again after its own flush is written a second time, so that a
+     * damaged chunk costs its own samples and no others.
+     */
+    struct id_series frame_ids, node_ids;
+    frame_rows new_frames, repeated_frames;
+    node_rows new_nodes, repeated_nodes;
+    /* The last stack since the flush, outermost first. The next one mostly starts alike. */
+    VECTOR(struct path_step) last_path;
 
     uint64_t flushed_samples;
     event_vector samples;
@@ -56,8 +71,8 @@ void raw_writer_record(struct raw_writer *writer, const struct record_type *type
                        const void *value);
 /* Records a note, unless it has been already. */
 void raw_writer_note(struct raw_writer *writer, const char *text);
-/* Moves *node to its child for that frame. Either is added if it is new. */
-MUST_CHECK struct error *raw_writer_descend(struct raw_writer *writer, uint32_t *node,
+/* Moves *node to its child for the frame at that depth. Either is added if it is new. */
+MUST_CHECK struct error *raw_writer_descend(struct raw_writer *writer, uint32_t *node, size_t depth,
                                             struct frame_description frame);
 MUST_CHECK struct error *raw_writer_sample(struct raw_writer *writer, struct event sample);
 /*

@@ -135,6 +135,31 @@ struct error *symbols_set_origin(struct symbols *symbols, struct symbols_origin 
     return record_keep(&symbols->arena, &symbols_origin_type, &symbols->origin);
 }
 
+struct error *symbols_check(const struct symbols *symbols)
+{
+    SCOPED(vector_deinit) index_vector depths = {0};
+    uint32_t start = 0;
+    vector_each (end, &symbols->strings.ends) {
+        if (*end <= start || *end > symbols->strings.contents.count ||
+            symbols->strings.contents.items[*end - 1])
+            return record_malformed("names");
+        start = *end;
+    }
+    vector_each (place, &symbols->places) {
+        bool has_caller = place->caller < depths.count;
+        uint32_t depth = has_caller ? depths.items[place->caller] + 1 : 1;
+        if (MAX(place->function, MAX(place->symbol, place->file)) > pool_count(&symbols->strings) ||
+            (!has_caller && place->caller != NO_INDEX) || depth > DEEPEST_INLINING)
+            return record_malformed("inline chain");
+        TRY(vector_push(&depths, depth));
+    }
+    vector_each (entry, &symbols->addresses)
+        if ((entry->place >= symbols->places.count && entry->place != NO_INDEX) ||
+            (entry > symbols->addresses.items && entry[-1].address >= entry->address))
+            return record_malformed("addresses");
+    return NULL;
+}
+
 void symbols_deinit(struct symbols *symbols)
 {
     pool_deinit(&symbols->strings);
@@ -144,107 +169,88 @@ void symbols_deinit(struct symbols *symbols)
     *symbols = (struct symbols){0};
 }
 
-/* Turns the gathered rows into a record, once there are enough of them or no more will come. */
-static void emit_rows(struct buffer *out, const struct record_type *type, struct buffer *rows,
-                      bool last)
+struct encoder {
+    struct chunk_writer chunks;
+    struct buffer rows, records, *out;
+};
+
+static void encoder_deinit(struct encoder *encoder)
 {
-    if (rows->size >= PIECE_SIZE || last) {
-        record_encode(out, type, &(struct rows){buffer_bytes(rows)});
-        rows->size = 0;
-    }
+    chunk_writer_deinit(&encoder->chunks);
+    buffer_deinit(&encoder->rows);
+    buffer_deinit(&encoder->records);
 }
 
-struct error *symbols_encode_records(const struct symbols *symbols, struct buffer *out)
+static struct error *emit_chunk(struct encoder *encoder)
 {
-    SCOPED(buffer_deinit) struct buffer rows = {0};
-    struct end end = {pool_count(&symbols->strings), symbols->places.count,
-                      symbols->addresses.count};
-    struct symbols_origin origin = symbols->origin;
-    origin.identity.image = (struct bytes){0};
-    record_encode(out, &symbols_origin_type, &origin);
-    for (uint32_t id = 0; id < end.strings; id++) {
-        buffer_append(&rows, pool_bytes(&symbols->strings, id));
-        buffer_byte(&rows, 0);
-        emit_rows(out, &symbols_strings_type, &rows, id + 1 == end.strings);
-    }
-    for (uint32_t index = 0; index < end.places; index++) {
-        const struct place *place = &symbols->places.items[index];
-        buffer_varint(&rows, place->function);
-        buffer_varint(&rows, place->symbol);
-        buffer_varint(&rows, place->file);
-        buffer_varint(&rows, place->line);
-        buffer_varint(&rows, place->caller == NO_INDEX ? 0 : index - place->caller);
-        emit_rows(out, &symbols_places_type, &rows, index + 1 == end.places);
-    }
-    uint64_t previous = 0;
-    vector_each (entry, &symbols->addresses) {
-        buffer_varint(&rows, entry->address - previous);
-        buffer_varint(&rows, (uint32_t)(entry->place + 1));
-        previous = entry->address;
-        emit_rows(out, &symbols_addresses_type, &rows, entry == vector_last(&symbols->addresses));
-    }
-    record_encode(out, &symbols_end_type, &end);
-    return buffer_status(&rows) ?: buffer_status(out);
+    TRY(buffer_status(&encoder->rows) ?: buffer_status(&encoder->records));
+    return chunk_append(&encoder->chunks, 0,
+                        bytes_at(encoder->records.data, TAKE(encoder->records.size)), encoder->out);
+}
+
+/* Turns the gathered rows into a record, once there are enough of them or no more will come. */
+static struct error *emit_rows(struct encoder *encoder, const struct record_type *type, bool last)
+{
+    if (encoder->rows.size < PIECE_SIZE && !last)
+        return NULL;
+    record_encode(&encoder->records, type, &(struct rows){buffer_bytes(&encoder->rows)});
+    encoder->rows.size = 0;
+    return encoder->records.size >= PIECE_SIZE ? emit_chunk(encoder) : NULL;
 }
 
 struct error *symbols_encode(const struct symbols *symbols, struct buffer *out)
 {
-    SCOPED(buffer_deinit) struct buffer records = {0};
-    SCOPED(chunk_writer_deinit) struct chunk_writer writer = {.format = &symbols_format};
-    TRY(symbols_encode_records(symbols, &records));
-    struct cursor cursor = cursor_over(buffer_bytes(&records));
-    const uint8_t *start = cursor.position;
-    for (struct record record; record_next(&cursor, &record);) {
-        size_t size = (size_t)(cursor.position - start);
-        if (size >= PIECE_SIZE || !cursor.left) {
-            TRY(chunk_append(&writer, 0, bytes_at(start, size), out));
-            start = cursor.position;
-        }
+    SCOPED(encoder_deinit) struct encoder encoder = {{&symbols_format}, .out = out};
+    struct buffer *rows = &encoder.rows;
+    struct end end = {pool_count(&symbols->strings), symbols->places.count,
+                      symbols->addresses.count};
+    struct symbols_origin origin = symbols->origin;
+    origin.identity.image = (struct bytes){0};
+    record_encode(&encoder.records, &symbols_origin_type, &origin);
+    for (uint32_t id = 0; id < end.strings; id++) {
+        buffer_append(rows, pool_bytes(&symbols->strings, id));
+        buffer_byte(rows, 0);
+        TRY(emit_rows(&encoder, &symbols_strings_type, id + 1 == end.strings));
     }
-    return NULL;
-}
-
-static uint32_t read_at_most(struct cursor *rows, uint64_t limit)
-{
-    uint64_t value = cursor_varint(rows);
-    if (value > limit)
-        cursor_fail(rows);
-    return (uint32_t)value;
+    for (uint32_t index = 0; index < end.places; index++) {
+        const struct place *place = &symbols->places.items[index];
+        buffer_varint(rows, place->function);
+        buffer_varint(rows, place->symbol);
+        buffer_varint(rows, place->file);
+        buffer_varint(rows, place->line);
+        buffer_varint(rows, place->caller == NO_INDEX ? 0 : index - place->caller);
+        TRY(emit_rows(&encoder, &symbols_places_type, index + 1 == end.places));
+    }
+    uint64_t previous = 0;
+    vector_each (entry, &symbols->addresses) {
+        buffer_varint(rows, entry->address - previous);
+        buffer_varint(rows, (uint32_t)(entry->place + 1));
+        previous = entry->address;
+        TRY(emit_rows(&encoder, &symbols_addresses_type,
+                      entry == vector_last(&symbols->addresses)));
+    }
+    record_encode(&encoder.records, &symbols_end_type, &end);
+    return emit_chunk(&encoder);
 }
 
 static struct error *decode_row(struct symbols *symbols, uint64_t kind, struct cursor *rows)
 {
     if (kind == KIND_STRINGS)
         return pool_append(&symbols->strings, bytes_of_text(cursor_text(rows)));
-    uint32_t places = (uint32_t)symbols->places.count;
     if (kind == KIND_PLACES) {
         struct place place;
-        place.function = read_at_most(rows, pool_count(&symbols->strings));
-        place.symbol = read_at_most(rows, pool_count(&symbols->strings));
-        place.file = read_at_most(rows, pool_count(&symbols->strings));
-        place.line = read_at_most(rows, UINT32_MAX);
-        uint32_t distance = read_at_most(rows, places);
-        place.caller = distance ? places - distance : NO_INDEX;
+        place.function = (uint32_t)cursor_varint(rows);
+        place.symbol = (uint32_t)cursor_varint(rows);
+        place.file = (uint32_t)cursor_varint(rows);
+        place.line = (uint32_t)cursor_varint(rows);
+        uint32_t distance = (uint32_t)cursor_varint(rows);
+        place.caller = distance ? (uint32_t)symbols->places.count - distance : NO_INDEX;
         return vector_push(&symbols->places, place);
     }
     uint64_t previous = symbols->addresses.count ? vector_last(&symbols->addresses)->address : 0;
     struct named_address entry = {.address = previous + cursor_varint(rows)};
-    entry.place = read_at_most(rows, places) - 1;
-    if (symbols->addresses.count && entry.address <= previous)
-        cursor_fail(rows);
+    entry.place = (uint32_t)cursor_varint(rows) - 1;
     return vector_push(&symbols->addresses, entry);
-}
-
-static struct error *check_depths(const struct symbols *symbols)
-{
-    SCOPED(vector_deinit) index_vector depths = {0};
-    vector_each (place, &symbols->places) {
-        uint32_t depth = place->caller < depths.count ? depths.items[place->caller] + 1 : 1;
-        if (depth > DEEPEST_INLINING)
-            return record_malformed("inline chain");
-        TRY(vector_push(&depths, depth));
-    }
-    return NULL;
 }
 
 static struct error *decode_record(struct symbols *symbols, const struct record *record,
@@ -265,7 +271,7 @@ static struct error *decode_record(struct symbols *symbols, const struct record 
         TRY(record_decode(record, &symbols_end_type, &end));
         *whole = symbols->origin.problem && end.strings == pool_count(&symbols->strings) &&
                  end.places == symbols->places.count && end.addresses == symbols->addresses.count;
-        return check_depths(symbols);
+        return symbols_check(symbols);
     }
     struct rows contents;
     TRY(record_decode(record, &symbols_strings_type, &contents));
@@ -281,13 +287,6 @@ static struct error *decode_records(struct symbols *symbols, struct bytes record
     for (struct record record; record_next(&cursor, &record);)
         TRY(decode_record(symbols, &record, whole));
     return cursor.failed ? record_malformed("record") : NULL;
-}
-
-struct error *symbols_decode_records(struct symbols *symbols, struct bytes records)
-{
-    bool whole = false;
-    TRY(decode_records(symbols, records, &whole));
-    return whole ? NULL : record_malformed("symbols");
 }
 
 struct error *symbols_read(struct symbols *symbols, const char *path)

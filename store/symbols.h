@@ -72,6 +72,8 @@ MUST_CHECK struct error *symbols_copy(struct symbols *into, const struct symbols
                                       const number_vector *addresses);
 /* Copies the origin, with all that it points to. */
 MUST_CHECK struct error *symbols_set_origin(struct symbols *symbols, struct symbols_origin origin);
+/* Fails unless every index is in range, addresses ascend, and no chain is too deep. */
+MUST_CHECK struct error *symbols_check(const struct symbols *symbols);
 void symbols_deinit(struct symbols *symbols);
 
 /* As a file's contents. */
@@ -80,7 +82,3 @@ MUST_CHECK struct error *symbols_encode(const struct symbols *symbols, struct bu
 MUST_CHECK struct error *symbols_read(struct symbols *symbols, const char *path);
 /* Adds a file to a result, under the hash of its contents. */
 MUST_CHECK struct error *symbols_save(const struct symbols *symbols, struct result *result);
-
-/* As bare records, which is faster between processes. */
-MUST_CHECK struct error *symbols_encode_records(const struct symbols *symbols, struct buffer *out);
-MUST_CHECK struct error *symbols_decode_records(struct symbols *symbols, struct bytes records);

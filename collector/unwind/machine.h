@@ -39,9 +39,9 @@ struct stack_copy {
 
 static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *value)
 {
-    struct bytes word = bytes_slice(stack->bytes, address - stack->start, sizeof(*value));
-    if (word.size != sizeof(*value))
+    uint64_t offset = address - stack->start;
+    if (stack->bytes.size < sizeof(*value) || offset > stack->bytes.size - sizeof(*value))
         return false;
-    memcpy(value, word.data, sizeof(*value));
+    memcpy(value, stack->bytes.data + offset, sizeof(*value));
     return true;
 }

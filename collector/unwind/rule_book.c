@@ -124,8 +124,8 @@ void rule_book_deinit(struct rule_book *book)
 }
 
 /* Gives the value, or for the two RECIPE_AT kinds its address. */
-static bool compute(const struct rule_book *book, const struct recipe *recipe,
-                    const struct expression_inputs *inputs, uint64_t *result)
+static inline bool compute(const struct rule_book *book, const struct recipe *recipe,
+                           const struct expression_inputs *inputs, uint64_t *result)
 {
     *result = inputs->cfa;
     if (recipe->kind >= RECIPE_AT_EXPRESSION)
@@ -138,39 +138,45 @@ static bool compute(const struct rule_book *book, const struct recipe *recipe,
     return true;
 }
 
-bool rule_apply(const struct rule_book *book, const struct rule *rule,
-                const struct stack_copy *stack, bool interrupted, const struct registers *frame,
-                struct registers *caller)
+/*
+ * Compilers leave a register described as saved after an epilogue has popped it. A slot that is
+ * below sp, or that was found through the restored register itself, means that the register holds
+ * the caller's value again.
+ */
+static bool was_popped(const struct rule *rule, const struct recipe *recipe, uint64_t slot,
+                       uint64_t sp, uint64_t cfa)
 {
-    struct expression_inputs inputs = {frame, stack};
-    uint64_t cfa, sp = frame->values[architecture.sp];
+    if ((rule->flags & RULE_SIGNAL) || recipe->target == architecture.pc)
+        return false;
+    return (slot < sp && sp - slot <= RED_ZONE) ||
+           (recipe->kind == RECIPE_AT_EXPRESSION && slot >= cfa);
+}
+
+bool rule_apply(const struct rule_book *book, const struct rule *rule,
+                const struct stack_copy *stack, bool interrupted, struct registers *registers)
+{
+    struct expression_inputs inputs = {registers, stack};
+    uint64_t cfa, sp = registers->values[architecture.sp], values[MOST_REGISTERS];
     if (!compute(book, &rule->cfa, &inputs, &cfa))
         return false;
     inputs.cfa = cfa;
-    *caller = *frame;
-    caller->known &= architecture.callee_saved;
-    registers_set(caller, architecture.sp, cfa);
-    for (const struct recipe *recipe = rule->recipes; recipe < rule->recipes + rule->recipe_count;
-         recipe++) {
-        uint64_t value;
-        bool found = compute(book, recipe, &inputs, &value);
+    uint64_t known = (registers->known & architecture.callee_saved) | register_bit(architecture.sp);
+    for (uint32_t index = 0; index < rule->recipe_count; index++) {
+        const struct recipe *recipe = &rule->recipes[index];
+        uint64_t *value = &values[index];
+        bool found = compute(book, recipe, &inputs, value);
         if (recipe->kind == RECIPE_AT_OFFSET || recipe->kind == RECIPE_AT_EXPRESSION) {
-            /*
-             * Compilers leave a register described as saved after an epilogue has popped it. A slot
-             * that is below sp, or that is found through the restored register itself, means that
-             * the register holds the caller's value again.
-             */
-            bool popped = (value < sp && sp - value <= RED_ZONE) ||
-                          (recipe->kind == RECIPE_AT_EXPRESSION && value >= cfa);
-            if (interrupted && popped && !(rule->flags & RULE_SIGNAL))
-                continue;
-            found = found && stack_read(stack, value, &value);
+            if (interrupted && was_popped(rule, recipe, *value, sp, cfa))
+                found = registers_get(registers, recipe->target, value);
+            else
+                found = found && stack_read(stack, *value, value);
         }
-        if (found)
-            registers_set(caller, recipe->target, value);
-        else
-            caller->known &= ~register_bit(recipe->target);
+        known = (known & ~register_bit(recipe->target)) | (uint64_t)found << recipe->target;
     }
+    registers->known = known;
+    registers->values[architecture.sp] = cfa;
+    for (uint32_t index = 0; index < rule->recipe_count; index++)
+        registers->values[rule->recipes[index].target] = values[index];
     uint64_t needed = register_bit(architecture.pc) | register_bit(architecture.sp);
-    return (caller->known & needed) == needed;
+    return (known & needed) == needed;
 }

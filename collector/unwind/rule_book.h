@@ -22,7 +22,9 @@ MUST_CHECK struct error *rule_book_compile(struct rule_book *book, Dwarf_Frame *
                                            uint32_t *id);
 void rule_book_deinit(struct rule_book *book);
 
-/* `interrupted` says that the frame stopped at an arbitrary instruction, not in a call. */
+/*
+ * Turns a frame's registers into its caller's; they are of no use if that fails. `interrupted` says
+ * that the frame stopped at an arbitrary instruction, not in a call.
+ */
 bool rule_apply(const struct rule_book *book, const struct rule *rule,
-                const struct stack_copy *stack, bool interrupted, const struct registers *frame,
-                struct registers *caller);
+                const struct stack_copy *stack, bool interrupted, struct registers *registers);

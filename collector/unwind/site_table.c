@@ -30,12 +30,34 @@ static Dwarf_CFI *debug_frame_of(struct site_table *table)
 }
 
 static struct error *compile_from(Dwarf_CFI *source, struct rule_book *book, uint64_t address,
-                                  uint32_t *rule)
+                                  struct rule_span *span)
 {
     SCOPED(free_pointer) Dwarf_Frame *frame = NULL;
+    *span = (struct rule_span){.rule = NO_INDEX};
     if (!source || dwarf_cfi_addrframe(source, address, &frame) != 0)
         return NULL;
-    return rule_book_compile(book, frame, rule);
+    /* libdw's start is too early after DW_CFA_restore_state, so only its end is used. */
+    span->start = address;
+    dwarf_frame_info(frame, NULL, &span->end, NULL);
+    return rule_book_compile(book, frame, &span->rule);
+}
+
+static struct error *find_in_eh_frame(struct site_table *table, struct rule_book *book,
+                                      uint64_t address, uint64_t function_start, uint32_t *rule)
+{
+    uint32_t index = map_get(&table->span_of_function, function_start);
+    if (index == NO_INDEX) {
+        index = (uint32_t)table->spans.count;
+        TRY(vector_push(&table->spans, (struct rule_span){0}));
+        TRY(map_put(&table->span_of_function, function_start, index));
+    }
+    struct rule_span *known = &table->spans.items[index], span = *known;
+    if (address < span.start || address >= span.end)
+        TRY(compile_from(table->eh_frame, book, address, &span));
+    if (span.end - span.start > known->end - known->start)
+        *known = span;
+    *rule = span.rule;
+    return NULL;
 }
 
 bool site_table_is_gap(const struct site_table *table, uint64_t first, uint64_t last)
@@ -64,13 +86,15 @@ static bool is_entry_code(const struct site_table *table, uint64_t address, bool
 static struct error *find_rule(struct site_table *table, struct rule_book *book, uint64_t address,
                                bool is_return, struct site *site)
 {
-    TRY(compile_from(table->eh_frame, book, address, &site->rule));
+    uint64_t start = function_start_before(&table->function_starts, address);
+    TRY(find_in_eh_frame(table, book, address, start, &site->rule));
     if (site->rule != NO_INDEX) {
-        uint64_t start = function_start_before(&table->function_starts, address);
         site->entry = start <= address ? (uint32_t)(address - start + 1) : 0;
         return NULL;
     }
-    TRY(compile_from(debug_frame_of(table), book, address, &site->rule));
+    struct rule_span span;
+    TRY(compile_from(debug_frame_of(table), book, address, &span));
+    site->rule = span.rule;
     if (site->rule != NO_INDEX)
         return NULL;
     if (is_entry_code(table, address, is_return))
@@ -145,6 +169,8 @@ void site_table_close(struct site_table *table)
     if (table->dwarf)
         dwarf_end(table->dwarf);
     vector_deinit(&table->function_starts);
+    map_deinit(&table->span_of_function);
+    vector_deinit(&table->spans);
     *table = (struct site_table){.by_address = table->by_address, .sites = table->sites};
 }
 

@@ -32,6 +32,12 @@ struct site {
     uint8_t kind;
 };
 
+/* The addresses over which one rule holds. */
+struct rule_span {
+    uint64_t start, end;
+    uint32_t rule;
+};
+
 /* A zeroed one is empty and has no file. */
 struct site_table {
     /* Borrowed, and NULL while the module's file is closed. */
@@ -44,6 +50,9 @@ struct site_table {
     Dwarf_CFI *eh_frame, *debug_frame;
     Dwarf *dwarf;
     number_vector function_starts;
+    /* From a function's start to the longest span seen in it, which is most of its body. */
+    struct map span_of_function;
+    VECTOR(struct rule_span) spans;
 };
 
 /* The address that names a site: a return address stands for the call before it. */

@@ -83,7 +83,7 @@ static struct error *casts_doubt(struct walk *walk, uint64_t word,
  * call that can have led here, and no other such return address may lie between it and sp.
  */
 static struct error *follow_frame_pointer(struct walk *walk, const struct stack_frame *current,
-                                          struct registers *caller, bool *followed)
+                                          bool *followed)
 {
     uint64_t sp = walk->registers.values[architecture.sp], fp, caller_fp, return_address, word;
     struct stack_frame frame;
@@ -106,6 +106,7 @@ static struct error *follow_frame_pointer(struct walk *walk, const struct stack_
         TRY(casts_doubt(walk, word, current, start, &doubt));
     }
     *followed = !doubt;
+    struct registers *caller = &walk->registers;
     caller->known = 0;
     registers_set(caller, architecture.fp, caller_fp);
     registers_set(caller, architecture.pc, return_address);
@@ -135,18 +136,17 @@ static bool recover_sp(struct walk *walk, const struct rule *rule)
     return false;
 }
 
-static bool follow_rule(struct walk *walk, const struct rule *rule, struct registers *caller)
+static bool follow_rule(struct walk *walk, const struct rule *rule)
 {
     if (walk->sp_is_a_bound && !recover_sp(walk, rule))
         return false;
     walk->sp_is_a_bound = false;
-    if (!rule_apply(&walk->unwinder->book, rule, &walk->stack, walk->interrupted, &walk->registers,
-                    caller))
-        return false;
+    const uint64_t *sp = &walk->registers.values[architecture.sp];
     /* A frame that made a call has used some stack. This is also what ends every loop. */
-    uint64_t sp = walk->registers.values[architecture.sp];
-    return (rule->flags & RULE_SIGNAL) ||
-           caller->values[architecture.sp] >= sp + !walk->interrupted;
+    uint64_t lowest = rule->flags & RULE_SIGNAL ? 0 : *sp + !walk->interrupted;
+    return rule_apply(&walk->unwinder->book, rule, &walk->stack, walk->interrupted,
+                      &walk->registers) &&
+           *sp >= lowest;
 }
 
 struct error *unwind(struct unwinder *unwinder, const struct address_space *space, uint64_t time,
@@ -170,19 +170,17 @@ struct error *unwind(struct unwinder *unwinder, const struct address_space *spac
         TRY(vector_push(&unwinder->frames, frame));
 
         struct site site = *site_of(&frame);
-        struct registers caller;
         bool followed = false, is_signal = false;
         if (site.rule != NO_INDEX) {
             const struct rule *rule = &unwinder->book.rules.items[site.rule];
             unwinder->complete = rule->flags & RULE_OUTERMOST;
             is_signal = rule->flags & RULE_SIGNAL;
-            followed = !unwinder->complete && follow_rule(&walk, rule, &caller);
+            followed = !unwinder->complete && follow_rule(&walk, rule);
         } else if (site.kind != SITE_UNREADABLE) {
-            TRY(follow_frame_pointer(&walk, &frame, &caller, &followed));
+            TRY(follow_frame_pointer(&walk, &frame, &followed));
         }
         if (!followed)
             break;
-        walk.registers = caller;
         walk.interrupted = is_signal;
     }
     return NULL;

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/numbers.h"
 
-#define HUGE_PAGE (2 * MIB)
 /* A smaller section is cheaper to read than to map. */
 #define SMALLEST_MAPPED (256 * KIB)
 
@@ -77,9 +77,7 @@ struct error *debug_image_init(struct debug_image *image,
         return error_system(errno, "no room for %zu MiB of it", (size_t)(size / MIB));
     *image = (struct debug_image){memory, size};
     memcpy(memory, &header, sizeof(header));
-    /* With small pages, faults cost about as much as inflating does. */
-    if (size > 2 * HUGE_PAGE)
-        madvise(memory, size, MADV_HUGEPAGE);
+    memory_prefer_huge_pages(memory, size);
     for (int section = 0; section < DEBUG_SECTION_COUNT; section++)
         image->sections[section] =
             bytes_at(memory + offsets[section], sources[section].stored.size);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/cursor.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/path.h"
 #include "base/scope.h"
@@ -33,12 +34,19 @@ struct loading {
     void *context;
 };
 
-/* Task 0 is the largest section, which takes longest; task 1 is the other work. */
+/*
+ * Task 0 inflates .debug_info, which takes longest and cannot be split. Task 1 takes its page
+ * faults off it, and then does the other work.
+ */
 static struct error *load_part(void *context, size_t task, size_t thread __attribute__((unused)))
 {
     struct loading *loading = context;
-    if (task == 1)
+    if (task == 1) {
+        struct bytes entries = loading->info->image.sections[DEBUG_INFO];
+        if (loading->sources[0][DEBUG_INFO].stored.compression != COMPRESSION_NONE)
+            memory_populate((void *)entries.data, entries.size);
         return loading->alongside(loading->context);
+    }
     size_t part = task - (task > 1), file = part % 2, section = part / 2;
     const struct section_source *source = &loading->sources[file][section];
     watchdog_feed(source->stored.size);

@@ -1,5 +1,6 @@
 #include "finalizer/symbolizer/symbolizer.h"
 
+#include <errno.h>
 #include <signal.h>
 
 #include "base/scope.h"
@@ -94,7 +95,12 @@ struct error *symbolizer_step(struct symbolizer *symbolizer)
         return find_split_file(symbolizer, buffer_text(&payload), kind == MESSAGE_FIND_THOROUGHLY);
     if (kind != MESSAGE_ANSWER)
         return fall_back(symbolizer, kind == MESSAGE_FAILURE ? buffer_text(&payload) : NULL);
-    TRY(symbols_decode_records(&answer, buffer_bytes(&payload)));
+    struct error *error =
+        worker_receive_answer(symbolizer->worker.socket, buffer_bytes(&payload), &answer);
+    if (error && error->number != EBADMSG)
+        return error;
+    if (error_discard(error))
+        return fall_back(symbolizer, NULL);
     return take_answer(symbolizer, &answer);
 }
 

@@ -54,6 +54,58 @@ enum message_kind worker_message_receive(int socket, struct buffer *payload)
     return (enum message_kind)header.kind;
 }
 
+struct answer_header {
+    uint64_t text_size, strings, places, addresses, detail;
+    const char *problem;
+};
+
+RECORD_TYPE(answer_header_type, 1, FIELD(struct answer_header, text_size),
+            FIELD(struct answer_header, strings), FIELD(struct answer_header, places),
+            FIELD(struct answer_header, addresses), FIELD(struct answer_header, detail),
+            FIELD(struct answer_header, problem));
+
+#define BYTES_OF_ROWS(table) bytes_at((table)->items, (table)->count * sizeof(*(table)->items))
+
+/* Names run to tens of megabytes, so the tables go as they are, straight into the parent's own. */
+static void send_answer(int socket, const struct symbols *answer)
+{
+    SCOPED(buffer_deinit) struct buffer header = {0};
+    record_encode(&header, &answer_header_type,
+                  &(struct answer_header){answer->strings.contents.count,
+                                          answer->strings.ends.count, answer->places.count,
+                                          answer->addresses.count, answer->origin.detail,
+                                          answer->origin.problem});
+    worker_message_send(socket, MESSAGE_ANSWER, buffer_bytes(&header));
+    send_all(socket, BYTES_OF_ROWS(&answer->strings.contents));
+    send_all(socket, BYTES_OF_ROWS(&answer->strings.ends));
+    send_all(socket, BYTES_OF_ROWS(&answer->places));
+    send_all(socket, BYTES_OF_ROWS(&answer->addresses));
+}
+
+#define RECEIVE_ROWS(socket, table, rows)                                                          \
+    ((table)->count = (rows),                                                                      \
+     vector_reserve(table, (table)->count)                                                         \
+         ?: receive_all(socket, (table)->items, BYTES_OF_ROWS(table).size)                         \
+            ? NULL                                                                                 \
+            : record_malformed("answer"))
+
+struct error *worker_receive_answer(int socket, struct bytes payload, struct symbols *answer)
+{
+    struct cursor cursor = cursor_over(payload);
+    struct record record;
+    struct answer_header header;
+    TRY(record_next(&cursor, &record) ? record_decode(&record, &answer_header_type, &header)
+                                      : record_malformed("answer"));
+    TRY(RECEIVE_ROWS(socket, &answer->strings.contents, header.text_size));
+    TRY(RECEIVE_ROWS(socket, &answer->strings.ends, header.strings));
+    TRY(RECEIVE_ROWS(socket, &answer->places, header.places));
+    TRY(RECEIVE_ROWS(socket, &answer->addresses, header.addresses));
+    TRY(symbols_check(answer));
+    return symbols_set_origin(answer,
+                              (struct symbols_origin){.detail = MIN(header.detail, DETAIL_LINES),
+                                                      .problem = header.problem});
+}
+
 struct child {
     int socket;
     /* Threads take turns to ask the parent. */
@@ -78,9 +130,7 @@ static struct error *answer(struct child *child, struct buffer *payload)
     number_vector addresses = {(void *)payload->data, payload->size / sizeof(uint64_t)};
     SCOPED(symbols_deinit) struct symbols symbols = {0};
     TRY(engine_answer(&child->engine, &addresses, &symbols));
-    payload->size = 0;
-    TRY(symbols_encode_records(&symbols, payload));
-    worker_message_send(child->socket, MESSAGE_ANSWER, buffer_bytes(payload));
+    send_answer(child->socket, &symbols);
     return NULL;
 }
 

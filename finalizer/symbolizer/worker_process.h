@@ -11,8 +11,9 @@ enum message_kind {
     MESSAGE_END,
     /* To the child: an array of ascending addresses. */
     MESSAGE_ADDRESSES,
-    /* To the parent: the records of their symbols, or the text of an error. */
+    /* To the parent: their symbols; see worker_receive_answer. */
     MESSAGE_ANSWER,
+    /* To the parent: the text of an error. */
     MESSAGE_FAILURE,
     /* To the parent, which does all searching: the arguments of a split_file_finder. */
     MESSAGE_FIND,
@@ -24,6 +25,10 @@ enum message_kind {
 void worker_message_send(int socket, enum message_kind kind, struct bytes payload);
 /* Blocks. Replaces the payload. */
 enum message_kind worker_message_receive(int socket, struct buffer *payload);
+
+/* Reads and checks the tables that follow a MESSAGE_ANSWER with that payload. */
+MUST_CHECK struct error *worker_receive_answer(int socket, struct bytes payload,
+                                               struct symbols *answer);
 
 /* A zeroed one is not running. */
 struct worker_process {
