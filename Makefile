@@ -50,6 +50,8 @@ $(BUILD)/bin/defprof: $(BUILD)/objects/cli/main.o $(call layers,cli report final
 $(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(call layers,collector store base)
 	$(link) $(call libraries,$(COLLECTOR_PACKAGES) cmocka)
 
+$(BUILD)/tests/test_unwinder: tests/programs/no_rules.S
+
 unit: $(UNIT_TESTS)
 
 sanitized:

@@ -30,6 +30,10 @@ enum packet_kind {
     PACKET_STARTED,
     /* From the launcher: did you get this signal too? */
     PACKET_SIGNAL,
+    /* From the launcher: it stops as the target did, and needs waking if only the target is
+     * continued. */
+    PACKET_PAUSING,
+    PACKET_RESUMED,
     PACKET_ENDED,
     /* From the launcher: do not wait for descendants any longer. */
     PACKET_STOP,

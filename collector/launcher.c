@@ -2,13 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/message.h"
 #include "base/scope.h"
+#include "collector/procfs.h"
 #include "collector/recorder.h"
 #include "collector/signal_relay.h"
+
+enum {
+    TERMINAL_CHECK_MILLISECONDS = 200
+};
 
 struct launcher {
     struct target target;
@@ -17,9 +23,10 @@ struct launcher {
     int channel, signals;
     struct target_end end;
     bool recorded;
-    /* Job control asked for a stop, and the signal that the target is stopped by. */
-    bool stop_requested;
+    /* The signal that has stopped the target, until the launcher has stopped too. */
     int stopped_by;
+    /* The controlling terminal, if the launcher leads a job on one; otherwise -1. */
+    int terminal;
     int requests_to_end;
 };
 
@@ -75,6 +82,9 @@ static void check_target(struct launcher *launcher)
         /* It stays a zombie for now, so that its entry in /proc can be read. */
         if (waitid(P_PID, pid, &change, WEXITED | WNOHANG | WNOWAIT) != 0 || !change.si_pid)
             return;
+        if (launcher->terminal >= 0 && tcgetpgrp(launcher->terminal) == launcher->target.pid)
+            tcsetpgrp(launcher->terminal, getpgrp());
+        launcher->stopped_by = 0;
         launcher->end = target_reap(&launcher->target);
         channel_send(launcher->channel, (struct packet){PACKET_ENDED, .end = launcher->end});
     }
@@ -94,18 +104,34 @@ static void check_recorder(struct launcher *launcher, int options)
                                 strsignal(WTERMSIG(status))));
 }
 
-/* The shell watches the launcher, so it stops when job control has stopped the target. */
+/* A shell watches the launcher, so it stops whenever the target does. */
 static void mirror_stop(struct launcher *launcher)
 {
-    if (!launcher->stop_requested || !launcher->stopped_by || launcher->end.is_known)
+    int number = TAKE(launcher->stopped_by);
+    /* Without the recorder to wake it, only job control can be relied on to. */
+    if (!number || (launcher->terminal < 0 && (!launcher->recorder || !procfs_is_ours())))
         return;
-    launcher->stop_requested = false;
     sigset_t only;
     sigemptyset(&only);
-    sigaddset(&only, launcher->stopped_by);
-    raise(launcher->stopped_by);
+    sigaddset(&only, number);
+    if (!launcher->end.is_known)
+        channel_send(launcher->channel, (struct packet){PACKET_PAUSING});
+    raise(number);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
+    channel_send(launcher->channel, (struct packet){PACKET_RESUMED});
+}
+
+/*
+ * Run bare, the target would lead the job, and making itself a group leader (as timeout does) would
+ * change nothing. Here it leaves the foreground by that, so the terminal has to follow it.
+ */
+static void hand_over_terminal(const struct launcher *launcher)
+{
+    pid_t target = launcher->target.pid;
+    if (launcher->terminal >= 0 && !launcher->end.is_known && getpgid(target) == target &&
+        tcgetpgrp(launcher->terminal) == getpgrp() && tcsetpgrp(launcher->terminal, target) == 0)
+        kill(-target, SIGCONT);
 }
 
 static void handle(struct launcher *launcher, const struct signalfd_siginfo *signal)
@@ -115,23 +141,30 @@ static void handle(struct launcher *launcher, const struct signalfd_siginfo *sig
         check_target(launcher);
         check_recorder(launcher, WNOHANG);
     } else if (!launcher->end.is_known) {
-        if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
-            launcher->stop_requested = number != SIGCONT;
-        signal_relay(signal, launcher->target.pid, launcher->channel);
+        if (!launcher->recorder || (pid_t)signal->ssi_pid != launcher->recorder)
+            signal_relay(signal, launcher->target.pid, launcher->channel);
     } else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
         channel_send(launcher->channel, (struct packet){PACKET_STOP});
         launcher->requests_to_end++;
+    } else if (number == SIGTSTP) {
+        launcher->stopped_by = number;
     }
     mirror_stop(launcher);
 }
 
 static void supervise(struct launcher *launcher)
 {
+    SCOPED(close_descriptor)
+    int terminal = getpgrp() == getpid() ? open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY) : -1;
+    launcher->terminal = terminal;
     /* The third request gives up on a recorder that is stuck, as on a dead file server. */
     while (!launcher->end.is_known || (launcher->recorder && launcher->requests_to_end < 3)) {
         struct signalfd_siginfo signal;
-        if (read(launcher->signals, &signal, sizeof(signal)) == sizeof(signal))
+        struct pollfd signals = {launcher->signals, POLLIN, 0};
+        if (poll(&signals, 1, terminal >= 0 ? TERMINAL_CHECK_MILLISECONDS : -1) > 0 &&
+            read(launcher->signals, &signal, sizeof(signal)) == sizeof(signal))
             handle(launcher, &signal);
+        hand_over_terminal(launcher);
     }
 }
 

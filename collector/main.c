@@ -47,7 +47,13 @@ static struct error *finalize(const struct settings *settings, const char *resul
     if (failure)
         return error_advise(error_system(failure, "cannot run %s", fixed[0]),
                             "the result is whole, so run 'defprof finalize' on it later");
-    waitpid(pid, NULL, 0);
+    sigset_t all;
+    sigfillset(&all);
+    while (waitpid(pid, NULL, WNOHANG) == 0) {
+        int number = sigwaitinfo(&all, NULL);
+        if (number == SIGTERM || number == SIGINT || number == SIGHUP)
+            kill(pid, number);
+    }
     return NULL;
 }
 

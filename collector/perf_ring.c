@@ -1,7 +1,6 @@
 #include "collector/perf_ring.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/mman.h>
 
 #include "base/numbers.h"
@@ -10,6 +9,9 @@
 
 /* Linux 5.12, which the headers at hand may predate. */
 #define MISC_MMAP_BUILD_ID (1 << 14)
+
+/* With a path of a kilobyte, which is more than any build tree has. */
+#define LONGEST_MAPPING_RECORD 1152
 
 /* Every record but a sample ends with this; a sample starts with it. */
 struct sample_id {
@@ -185,8 +187,7 @@ static bool decode(struct reader *reader, struct perf_event_header header,
     case PERF_RECORD_LOST:
         take_number(reader);
         reader->batch->lost_samples += take_number(reader);
-        observation->kind = OBSERVED_GAP;
-        return true;
+        return false;
     default:
         reader->batch->throttled |= header.type == PERF_RECORD_THROTTLE;
         return false;
@@ -204,7 +205,7 @@ struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request
 {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->page->data_tail, last_time = 0;
-    bool was_full = ring->size - (head - tail) < MAX(request->sample_size, PATH_MAX);
+    uint64_t fullest = head - tail;
     while (tail < head) {
         struct perf_event_header header;
         struct sample_id id;
@@ -224,9 +225,12 @@ struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request
         last_time = id.time;
         tail += header.size;
     }
+    /* The kernel went on writing meanwhile, into what was free before. */
+    fullest += __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - head;
     __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
-    /* The kernel tells of a loss only with its next record on this CPU, which may never come. */
-    if (was_full && last_time)
+    /* A LOST record comes late or never, and does not say whether more than samples were dropped.
+     */
+    if (ring->size - fullest < LONGEST_MAPPING_RECORD && last_time)
         TRY(add(batch, &(struct observation){last_time, .kind = OBSERVED_GAP}));
     return buffer_status(&batch->data);
 }

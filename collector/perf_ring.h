@@ -25,7 +25,6 @@ struct drain_request {
     /* Later records stay in the ring. */
     uint64_t horizon;
     uint64_t sample_weight;
-    size_t sample_size;
     /* Once the batch holds this much, samples are counted as lost instead of copied. */
     size_t room;
 };

@@ -18,8 +18,6 @@
 #define SMALLEST_RING (16 * KIB)
 /* More than the fewest samples are had only within this, for all rings together. */
 #define USUAL_TOTAL (64 * MIB)
-/* All of a sample but its stack. */
-#define SAMPLE_OVERHEAD 320
 
 /* What is asked of the kernel, and given up step by step where it refuses. */
 struct request {
@@ -28,9 +26,25 @@ struct request {
     bool build_ids;
 };
 
+/* A header, the ids and the time, the registers with their ABI, and the stack between two sizes. */
+static size_t sample_overhead(void)
+{
+    return 8 * (size_t)(1 + 2 + 1 + __builtin_popcountll(architecture.perf_mask) + 2);
+}
+
 static size_t sample_size(uint64_t stack_size)
 {
-    return MIN(stack_size + SAMPLE_OVERHEAD, PERF_LARGEST_RECORD);
+    return MIN(stack_size + sample_overhead(), PERF_LARGEST_RECORD);
+}
+
+/*
+ * The largest stack for which one more sample just fails to fit. A ring that is full of samples
+ * then still has room for hundreds of mappings, forks and exits, whose loss would be far worse.
+ */
+static uint64_t choose_stack_size(size_t ring_size)
+{
+    size_t samples = MAX(ring_size / PERF_LARGEST_RECORD, FEWEST_SAMPLES_IN_A_RING);
+    return roundup(ring_size / (samples + 1) + 1, 8) - sample_overhead();
 }
 
 static int open_event(const struct perf_sampler *sampler, const struct request *request, int cpu)
@@ -122,7 +136,7 @@ static size_t choose_ring_size(uint64_t period, uint64_t stack_size)
     struct rlimit locked = {0};
     getrlimit(RLIMIT_MEMLOCK, &locked);
     uint64_t allowed = (uint64_t)host_setting("/proc/sys/kernel/perf_event_mlock_kb", 516) * KIB +
-                       locked.rlim_cur / cpus;
+                       MIN(locked.rlim_cur, 1024 * GIB) / cpus;
     uint64_t wanted =
         MAX(MIN(sample_size(stack_size) * (RING_DURATION / period), USUAL_TOTAL / cpus / 2),
             sample_size(stack_size) * FEWEST_SAMPLES_IN_A_RING);
@@ -139,10 +153,8 @@ struct error *perf_sampler_init(struct perf_sampler *sampler, pid_t pid, uint64_
     struct request request = {pid, choose_ring_size(period, stack_size ?: PERF_LARGEST_STACK),
                               true};
     for (;; request.ring_size /= 2) {
-        uint64_t share = request.ring_size / FEWEST_SAMPLES_IN_A_RING;
-        uint64_t fitting =
-            share >= PERF_LARGEST_RECORD ? PERF_LARGEST_STACK : share - SAMPLE_OVERHEAD;
-        sampler->stack_size = (stack_size ?: fitting) & ~(uint64_t)7;
+        sampler->stack_size =
+            stack_size ? stack_size & ~(uint64_t)7 : choose_stack_size(request.ring_size);
         if (request.ring_size < MAX(SMALLEST_RING, (size_t)getpagesize()) ||
             request.ring_size < 2 * sample_size(sampler->stack_size))
             return error_new("too little locked memory for perf ring buffers; raise 'ulimit -l', "
@@ -170,8 +182,7 @@ struct error *perf_sampler_drain(struct perf_sampler *sampler, size_t room, stru
      * the mapping of the code that a sample hit, is in its own ring by then, so sorting one round
      * is enough to put causes before effects.
      */
-    struct drain_request request = {clock_now(), sampler->period, sample_size(sampler->stack_size),
-                                    room};
+    struct drain_request request = {clock_now(), sampler->period, room};
     vector_each (ring, &sampler->rings)
         TRY(perf_ring_drain(ring, &request, batch));
     vector_sort(&batch->observations, compare_observations);

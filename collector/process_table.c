@@ -34,7 +34,10 @@ static bool read_status(struct process *process, struct process_status *status)
         (process->start_ticks && process->start_ticks != status->start_ticks))
         return false;
     process->start_ticks = status->start_ticks;
-    process->accounted = (struct cpu_time){status->user, status->system};
+    /* /proc rounds down to ticks, which leaves nothing of a short process. */
+    bool is_short = status->user + status->system < process->sampled.user + process->sampled.system;
+    process->accounted =
+        is_short ? process->sampled : (struct cpu_time){status->user, status->system};
     process->sampled_since = (struct cpu_time){0};
     return true;
 }
@@ -78,6 +81,12 @@ static struct error *end_process(struct process_table *table, struct process *pr
     map_remove(&table->by_pid, process->pid);
     release(process);
     return error;
+}
+
+void process_add_sample(struct process *process, uint64_t weight, bool in_kernel)
+{
+    *(in_kernel ? &process->sampled.system : &process->sampled.user) += weight;
+    *(in_kernel ? &process->sampled_since.system : &process->sampled_since.user) += weight;
 }
 
 struct process *process_table_find(const struct process_table *table, uint32_t pid)
@@ -182,7 +191,7 @@ struct cpu_time process_table_account(struct process_table *table)
         struct cpu_time before = process->accounted;
         struct process_status status;
         if (read_status(process, &status) &&
-            (status.user != before.user || status.system != before.system))
+            (process->accounted.user != before.user || process->accounted.system != before.system))
             record_usage(table, process, 0);
         total.user += process->accounted.user + process->sampled_since.user;
         total.system += process->accounted.system + process->sampled_since.system;

@@ -26,8 +26,8 @@ struct process {
     /* From an exec until a sample shows that the new program has started. */
     bool is_loading;
 
-    /* The last reading from /proc, and what was sampled since. */
-    struct cpu_time accounted, sampled_since;
+    /* The last reading from /proc, what was sampled since, and what was sampled in all. */
+    struct cpu_time accounted, sampled_since, sampled;
     uint64_t start_ticks;
 };
 
@@ -42,6 +42,8 @@ struct process_table {
     uint32_t processes, threads;
     struct cpu_time ended;
 };
+
+void process_add_sample(struct process *process, uint64_t weight, bool in_kernel);
 
 struct process *process_table_find(const struct process_table *table, uint32_t pid);
 /* Ends any earlier process with that pid. The new one has no threads yet. */

@@ -23,8 +23,26 @@ enum {
     KERNEL_PF_EXITING = 4
 };
 
+bool procfs_is_ours(void)
+{
+    static _Atomic enum {
+        UNTRIED,
+        OURS,
+        FOREIGN
+    } verdict;
+    if (verdict == UNTRIED) {
+        char self[16] = "";
+        bool is_ours = readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+                       strtol(self, NULL, 10) == getpid();
+        verdict = is_ours ? OURS : FOREIGN;
+    }
+    return verdict == OURS;
+}
+
 bool procfs_status(uint32_t pid, struct process_status *status)
 {
+    if (!procfs_is_ours())
+        return false;
     char text[1024];
     snprintf(text, sizeof(text), "/proc/%u/stat", pid);
     SCOPED(close_descriptor) int descriptor = open(text, O_RDONLY | O_CLOEXEC);
@@ -42,6 +60,7 @@ bool procfs_status(uint32_t pid, struct process_status *status)
         fields[position] = strtoull(rest, &rest, 10);
     status->parent_pid = (uint32_t)fields[PARENT];
     status->is_ending = state == 'Z' || state == 'X' || (fields[FLAGS] & KERNEL_PF_EXITING);
+    status->is_stopped = state == 'T';
     status->start_ticks = fields[START];
     status->user = fields[USER] * tick;
     status->system = fields[SYSTEM] * tick;
@@ -66,6 +85,8 @@ static bool parse_executable_mapping(char *line, struct mapping_report *report)
 
 struct error *procfs_maps(uint32_t pid, struct process_maps *maps)
 {
+    if (!procfs_is_ours())
+        return error_new("/proc cannot be used");
     char path[32];
     snprintf(path, sizeof(path), "/proc/%u/maps", pid);
     TRY(file_read(path, GIB, &maps->text));

@@ -3,11 +3,15 @@
 
 #include "collector/observation.h"
 
+/* Whether its pids mean what ours do. If not, nothing below reads it. */
+bool procfs_is_ours(void);
+
 struct process_status {
     char name[16];
     uint32_t parent_pid;
     /* A zombie, or about to be one. */
     bool is_ending;
+    bool is_stopped;
     /* Tells a process from an earlier one with the same pid. */
     uint64_t start_ticks;
     /* Its own CPU time, and that of the children it has waited for. */

@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "collector/closing.h"
 #include "collector/perf_sampler.h"
+#include "collector/procfs.h"
 #include "collector/signal_relay.h"
 
 /*
@@ -32,7 +33,8 @@ struct recorder {
     int wait;
 
     struct target_end end;
-    bool told_to_stop, announced_waiting;
+    struct signal_witness witness;
+    bool told_to_stop, announced_waiting, launcher_is_paused;
 };
 
 static void recorder_deinit(struct recorder *recorder)
@@ -72,7 +74,9 @@ static void serve_launcher(struct recorder *recorder, struct pollfd *channel)
 {
     struct packet packet = channel_receive(channel->fd, 0);
     if (packet.kind == PACKET_SIGNAL)
-        signal_relay_answer(channel->fd, packet);
+        signal_witness_answer(&recorder->witness, channel->fd, packet);
+    else if (packet.kind == PACKET_PAUSING || packet.kind == PACKET_RESUMED)
+        recorder->launcher_is_paused = packet.kind == PACKET_PAUSING;
     else if (packet.kind == PACKET_ENDED)
         recorder->end = packet.end;
     else if (packet.kind == PACKET_STOP)
@@ -81,8 +85,18 @@ static void serve_launcher(struct recorder *recorder, struct pollfd *channel)
         channel->fd = -1;
 }
 
+/* Nobody else would, after `kill -CONT` with the target's pid. */
+static void wake_launcher(const struct recorder *recorder)
+{
+    struct process_status target;
+    if (recorder->launcher_is_paused && recorder->watched.items[0].fd >= 0 &&
+        procfs_status((uint32_t)recorder->target, &target) && !target.is_stopped)
+        kill(getppid(), SIGCONT);
+}
+
 static void wait_for_work(struct recorder *recorder)
 {
+    wake_launcher(recorder);
     poll(recorder->watched.items, recorder->watched.count, recorder->wait);
     vector_each (watched, &recorder->watched) {
         if (watched == recorder->watched.items) {

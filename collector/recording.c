@@ -186,7 +186,6 @@ struct error *recording_finish(struct recording *recording, const struct target_
     coverage->elapsed = subtract_or_zero(stop, tracker->start);
     coverage->user = recording->used.user;
     coverage->system = recording->used.system;
-    coverage->processes = tracker->processes.processes;
     if (!(tracker->processes.flags & PROCESS_SAMPLES_SYSTEM_TIME))
         coverage->hidden_system = coverage->system;
 

@@ -28,7 +28,7 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
         {"sampler", .help = "how samples are taken; both mean perf events", .choice = &sampler,
          .choices = (const char *const[]){"auto", "perf", NULL}},
         {"stack-size", NULL, "BYTES",
-         "how much of the stack each sample copies (default: the kernel's maximum of 65528, or "
+         "how much of the stack each sample copies, up to the kernel's 65528 (default: nearly that, or "
          "less where locked memory is short)",
          .number = &settings->stack_size, .minimum = SMALLEST_STACK, .maximum = PERF_LARGEST_STACK},
         {"follow",

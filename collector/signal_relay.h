@@ -7,11 +7,21 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <sys/signalfd.h>
 
 #include "collector/channel.h"
 
 /* In the launcher. */
 void signal_relay(const struct signalfd_siginfo *signal, pid_t target, int channel);
+
+/* The last copy of each signal that the recorder got. A zeroed one has seen none. */
+struct signal_witness {
+    struct {
+        pid_t sender;
+        uint64_t time;
+    } seen[NSIG];
+};
+
 /* In the recorder, for a PACKET_SIGNAL. */
-void signal_relay_answer(int channel, struct packet question);
+void signal_witness_answer(struct signal_witness *witness, int channel, struct packet question);

@@ -12,6 +12,10 @@ struct error *tracker_init(struct tracker *tracker, uint64_t start, bool wants_c
     tracker->wants_checksums = wants_checksums;
     tracker->modules.writer = tracker->processes.writer = &tracker->writer;
     tracker->processes.flags = process_flags;
+    if (!procfs_is_ours())
+        raw_writer_note(&tracker->writer,
+                        "/proc is missing or belongs to another pid namespace, so "
+                        "the CPU times of child processes are estimates");
     return checksummer_init(&tracker->checksummer, &tracker->writer);
 }
 
@@ -50,13 +54,21 @@ static struct error *reread_maps(struct tracker *tracker, struct process *proces
     return NULL;
 }
 
+/* Any mapping may have been replaced unseen, so none is trusted until /proc has been read. */
 static struct error *observe_gap(struct tracker *tracker, uint64_t time)
 {
-    if (time < tracker->reread_at)
-        return NULL;
-    tracker->reread_at = clock_now();
-    vector_each (process, &tracker->processes.live)
-        TRY(reread_maps(tracker, *process));
+    bool needs_reading = time >= tracker->reread_at;
+    if (needs_reading)
+        tracker->reread_at = clock_now();
+    vector_each (process, &tracker->processes.live) {
+        vector_each (mapping, &(*process)->space.mappings)
+            mapping->since = MAX(mapping->since, tracker->reread_at);
+        if (needs_reading)
+            TRY(reread_maps(tracker, *process));
+    }
+    raw_writer_note(&tracker->writer,
+                    "the collector fell so far behind that it may have missed new libraries or "
+                    "processes; samples that it cannot vouch for are under [unknown]");
     return NULL;
 }
 
@@ -142,14 +154,24 @@ static struct error *find_stack(struct tracker *tracker, const struct batch *bat
     return tracker->unwinder.frames.count ? NULL : use_stand_in(tracker, MODULE_UNKNOWN);
 }
 
+static struct error *meet_module(struct tracker *tracker, struct module *module)
+{
+    const struct identity *identity = &module->record.identity;
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    module->in_a_stack = true;
+    if (*identity->remark)
+        raw_writer_note(&tracker->writer, buffer_format(&text, "stacks end in %s, because %s",
+                                                        identity->path, identity->remark));
+    return tracker->wants_checksums ? checksummer_request(&tracker->checksummer, module) : NULL;
+}
+
 static struct error *descend(struct tracker *tracker, uint32_t *node, size_t depth)
 {
     const struct stack_frame *frame = vector_last(&tracker->unwinder.frames) - depth;
     struct site *site = site_of(frame);
     struct module *module = frame->module;
-    if (!module->in_a_stack && tracker->wants_checksums)
-        TRY(checksummer_request(&tracker->checksummer, module));
-    module->in_a_stack = true;
+    if (!module->in_a_stack)
+        TRY(meet_module(tracker, module));
     return raw_writer_descend(
         &tracker->writer, node, depth,
         (struct frame_description){&site->frame, (uint32_t)module->record.id, frame->address,
@@ -175,7 +197,7 @@ static struct error *observe_sample(struct tracker *tracker, const struct batch 
     };
     for (size_t depth = 0; depth < unwinder->frames.count; depth++)
         TRY(descend(tracker, &sample.node, depth));
-    *(in_kernel ? &process->sampled_since.system : &process->sampled_since.user) += sample.weight;
+    process_add_sample(process, sample.weight, in_kernel);
     tracker->coverage.samples++;
     tracker->coverage.sampled += sample.weight;
     tracker->coverage.truncated_samples += !unwinder->complete;

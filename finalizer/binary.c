@@ -23,8 +23,7 @@ static struct error *identify(struct binary *binary, const char *path)
     binary->identity = file->identity;
     binary->identity.path = file->path;
     /* Only a search needs the checksum, and there is none for a file that has all we want. */
-    bool is_worth_a_checksum =
-        file->detail < DETAIL_LINES && !file->is_debug_only && binary->search.directories.count;
+    bool is_worth_a_checksum = file->detail < DETAIL_LINES && !file->is_debug_only;
     return is_worth_a_checksum ? inspection_code_checksum(file, file->identity.code_end == 0,
                                                           &binary->identity.code_sha256)
                                : NULL;
@@ -42,7 +41,7 @@ struct error *binary_init(struct binary *binary, const char *path,
     bool has_own_names = binary->file->detail >= DETAIL_SYMBOL_TABLE;
     const struct located_source *located =
         has_own_names ? binary->location.sources.items : vector_last(&binary->location.sources);
-    if (located->grade == GRADE_CODE)
+    if (located->verdict.grade == GRADE_CODE)
         message_warning(
             "using %s, which has the same code but is not the same file, so local names "
             "and lines may differ",

@@ -1,4 +1,4 @@
-/* What a candidate file is, read once however many modules ask, and whether it is the one that ran.
+/* What a candidate file is, read once however many modules ask.
  */
 #pragma once
 
@@ -40,10 +40,9 @@ void inspector_deinit(struct inspector *inspector);
 /* See identity_code_checksum. The sum lives as long as the inspection. */
 MUST_CHECK struct error *inspection_code_checksum(struct inspection *inspection, bool by_segments,
                                                   struct bytes *sum);
-
-/*
- * Checks the file, reached by `path`, against everything that was recorded. Fails with the reason,
- * showing what was found, if anything disagrees.
- */
-MUST_CHECK struct error *validate(struct inspection *file, const char *path,
-                                  const struct identity *recorded, enum grade *grade);
+MUST_CHECK struct error *inspection_file_checksum(struct inspection *inspection, struct bytes *sum);
+/* As a debuglink has it. */
+MUST_CHECK struct error *inspection_crc(struct inspection *inspection, uint32_t *crc);
+/* Fails if the file has changed since it was inspected. */
+MUST_CHECK struct error *inspection_open(const struct inspection *inspection,
+                                         struct elf_file *file);

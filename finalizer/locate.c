@@ -6,6 +6,18 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+struct chosen_file {
+    /* NULL if there is none. */
+    const struct inspection *file;
+    const char *path;
+    struct verdict verdict;
+};
+
+struct file_pair {
+    /* The best grade among files with code, and the most detail among all. */
+    struct chosen_file binary, debug;
+};
+
 struct choosing {
     struct search_request search_request;
     struct search *search;
@@ -44,7 +56,7 @@ static struct error *examine(struct search *search, const struct identity *ident
     if (file->unusable)
         return note_refusal(location, candidate->path, file->unusable);
     SCOPED(error_clear)
-    struct error *refusal = validate(file, candidate->path, identity, &candidate->grade);
+    struct error *refusal = validate(file, candidate->path, identity, &candidate->verdict);
     if (refusal) {
         /* A file that merely has the same layout, under another name, is no near miss. */
         if (route == ROUTE_CONTENTS && !identity->build_id.size)
@@ -61,13 +73,32 @@ static enum detail detail_of(const struct chosen_file *chosen)
     return chosen->file ? chosen->file->detail : DETAIL_NONE;
 }
 
-static void consider(struct file_pair *pair, struct chosen_file candidate)
+static void consider(struct file_pair *pair, struct chosen_file candidate,
+                     const struct location *location)
 {
-    if (!candidate.file->is_debug_only && candidate.grade > pair->binary.grade)
+    if (!candidate.file->is_debug_only && candidate.verdict.grade > pair->binary.verdict.grade)
         pair->binary = candidate;
+    vector_each (file, &location->excluded)
+        if (*file == candidate.file)
+            return;
     if (!pair->debug.file || detail_of(&candidate) > detail_of(&pair->debug) ||
-        (detail_of(&candidate) == detail_of(&pair->debug) && candidate.grade > pair->debug.grade))
+        (detail_of(&candidate) == detail_of(&pair->debug) &&
+         candidate.verdict.certainty > pair->debug.verdict.certainty))
         pair->debug = candidate;
+}
+
+static void update_progress(struct choosing *choosing)
+{
+    const struct identity *identity = choosing->request->identity;
+    const struct file_pair *best = identity_is_verifiable(identity) || choosing->request->given
+                                       ? &choosing->proven
+                                       : &choosing->doubtful;
+    struct search_request *request = &choosing->search_request;
+    enum grade wanted = best_possible_grade(identity);
+    request->is_found |= best->binary.verdict.grade >= wanted;
+    /* Where a debuglink says exactly which file it is, one with just the build-id will not do. */
+    request->is_done = request->is_found && detail_of(&best->debug) == DETAIL_LINES &&
+                       (!*identity->debuglink || best->debug.verdict.certainty >= wanted);
 }
 
 static struct error *visit_candidate(struct search_request *search_request, const char *path,
@@ -80,17 +111,13 @@ static struct error *visit_candidate(struct search_request *search_request, cons
     TRY(examine(choosing->search, identity, route, location, &candidate));
     if (!candidate.file)
         return NULL;
-    if (candidate.grade == GRADE_UNVERIFIED && !choosing->request->allow_unverified) {
+    if (candidate.verdict.grade == GRADE_UNVERIFIED && !choosing->request->allow_unverified) {
         location->unverified_path = location->unverified_path ?: candidate.path;
         return NULL;
     }
-    consider(candidate.grade >= GRADE_BUILD_ID ? &choosing->proven : &choosing->doubtful,
-             candidate);
-
-    const struct file_pair *best =
-        identity_is_verifiable(identity) ? &choosing->proven : &choosing->doubtful;
-    search_request->is_found |= best->binary.grade >= best_possible_grade(identity);
-    search_request->is_done = search_request->is_found && detail_of(&best->debug) == DETAIL_LINES;
+    consider(candidate.verdict.grade >= GRADE_BUILD_ID ? &choosing->proven : &choosing->doubtful,
+             candidate, location);
+    update_progress(choosing);
     return NULL;
 }
 
@@ -151,8 +178,9 @@ static struct error *add_source(struct choosing *choosing, const struct file_pai
                                 struct bytes image)
 {
     struct located_source located = {
-        {source_file_of(&pair->binary), source_file_of(&pair->debug), .image = image},
-        image.size ? GRADE_EXACT : pair->binary.grade ?: pair->debug.grade};
+        {source_file_of(&pair->binary), source_file_of(&pair->debug), .image = image, .recorded_path = choosing->request->identity->path},
+        {image.size ? GRADE_EXACT : pair->binary.verdict.grade ?: pair->debug.verdict.grade,
+         pair->debug.verdict.certainty}, pair->debug.file};
     if (detail_of(&pair->debug) == DETAIL_LINES) {
         located.source.debug_size = pair->debug.file->debug_size;
         if (pair->debug.file->supplement.id.size)
@@ -162,27 +190,49 @@ static struct error *add_source(struct choosing *choosing, const struct file_pai
     return vector_push(&choosing->location->sources, located);
 }
 
+static struct error *choose(struct choosing *choosing)
+{
+    const struct locate_request *request = choosing->request;
+    bool is_embedded = request->identity->kind == MODULE_EMBEDDED;
+    choosing->search_request =
+        (struct search_request){is_embedded ? (text_vector){0} : request->paths, request->identity,
+                                visit_candidate, is_embedded};
+    choosing->proven = choosing->doubtful = (struct file_pair){0};
+    if (request->given) {
+        struct chosen_file given = {
+            request->given, request->given->path, {GRADE_EXACT, GRADE_EXACT}};
+        choosing->search_request.is_found = true;
+        consider(&choosing->proven, given, choosing->location);
+        update_progress(choosing);
+    }
+    TRY(search_expected_places(choosing->search, &choosing->search_request));
+    return is_embedded ? NULL : search_everywhere(choosing->search, &choosing->search_request);
+}
+
+/* A debug file that only its build-id speaks for must at least agree with the proven binary. */
+static struct error *choose_consistently(struct choosing *choosing)
+{
+    for (const struct file_pair *pair = &choosing->proven;;) {
+        TRY(choose(choosing));
+        if (!pair->binary.file || !pair->debug.file || !pair->debug.file->is_debug_only ||
+            pair->debug.verdict.certainty == GRADE_EXACT)
+            return NULL;
+        SCOPED(error_clear)
+        struct error *refusal = validate_against_binary(pair->debug.file, pair->binary.file);
+        if (!refusal)
+            return NULL;
+        TRY(note_refusal(choosing->location, pair->debug.path, refusal->message));
+        TRY(vector_push(&choosing->location->excluded, pair->debug.file));
+    }
+}
+
 struct error *locate(struct search *search, const struct locate_request *request,
                      struct location *location)
 {
     const struct identity *identity = request->identity;
-    struct choosing choosing = {
-        {request->paths, identity, visit_candidate}, search, request, location};
-    bool is_embedded = identity->kind == MODULE_EMBEDDED;
-    if (is_embedded) {
-        choosing.search_request.paths.count = 0;
-        choosing.search_request.is_found = true;
-    }
-    if (request->given) {
-        consider(&choosing.proven,
-                 (struct chosen_file){request->given, request->given->path, GRADE_EXACT});
-        choosing.search_request.is_found = true;
-        choosing.search_request.is_done = request->given->detail == DETAIL_LINES;
-    }
-    TRY(search_expected_places(search, &choosing.search_request));
-    if (!is_embedded)
-        TRY(search_everywhere(search, &choosing.search_request));
-
+    struct choosing choosing = {.search = search, request, location};
+    location->sources.count = 0;
+    TRY(choose_consistently(&choosing));
     bool has_proof = choosing.proven.debug.file || identity->image.size;
     if (has_proof)
         TRY(add_source(&choosing, &choosing.proven, identity->image));
@@ -195,6 +245,7 @@ struct error *locate(struct search *search, const struct locate_request *request
 void location_deinit(struct location *location)
 {
     vector_deinit(&location->sources);
+    vector_deinit(&location->excluded);
     pool_deinit(&location->refusals);
     pool_deinit(&location->absences);
     arena_deinit(&location->arena);

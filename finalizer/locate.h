@@ -4,21 +4,11 @@
 #include "finalizer/search.h"
 #include "finalizer/symbolizer/source.h"
 
-struct chosen_file {
-    /* NULL if there is none. */
-    const struct inspection *file;
-    const char *path;
-    enum grade grade;
-};
-
-struct file_pair {
-    /* The best grade among files with code, and the most detail among all. */
-    struct chosen_file binary, debug;
-};
-
 struct located_source {
     struct symbol_source source;
-    enum grade grade;
+    /* The binary's grade, and the certainty of the file with the most detail. */
+    struct verdict verdict;
+    const struct inspection *debug;
 };
 
 /* A zeroed one is empty. What it points to lives as long as it and the search do. */
@@ -33,6 +23,8 @@ struct location {
     bool saw_mismatch;
     /* A file that only -allow-unverified would let us use, or NULL. */
     const char *unverified_path;
+    /* Files that passed validation, but are not to be used after all. */
+    VECTOR(const struct inspection *) excluded;
     struct arena arena;
 };
 
@@ -45,6 +37,7 @@ struct locate_request {
     const struct inspection *given;
 };
 
+/* Replaces the sources. To get the next best ones, exclude a file and call it again. */
 MUST_CHECK struct error *locate(struct search *search, const struct locate_request *request,
                                 struct location *location);
 void location_deinit(struct location *location);

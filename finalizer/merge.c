@@ -326,6 +326,5 @@ struct error *merge_raw_files(const struct result *result, const struct catalog 
     if (merger.troubled_files > MOST_FILE_WARNINGS)
         TRY(profile_warn(profile, "%zu more raw files are unfinished or damaged",
                          merger.troubled_files - MOST_FILE_WARNINGS));
-    profile->totals.coverage.processes = profile->processes.count;
     return block_writer_flush(&merger.blocks) ?: count_truncated(profile);
 }

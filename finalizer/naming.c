@@ -24,10 +24,32 @@ static const char *function_of(struct choice choice)
     return symbols_text(choice.table, outermost_of(choice)->function);
 }
 
+static size_t depth_of(struct choice choice)
+{
+    size_t depth = 0;
+    for (uint32_t place = choice.place; place != NO_INDEX; depth++)
+        place = choice.table->places.items[place].caller;
+    return depth;
+}
+
 /*
  * The tables come best first, so the first to name an address wins. A later one takes over only to
- * add lines, and only if it agrees on the function: a file with the same code may have other names.
+ * add lines or inlines, and only if it agrees on the function: a file with the same code may have
+ * other names.
  */
+static bool improves_on(struct choice rival, struct choice best)
+{
+    if (!*function_of(best))
+        return *function_of(rival);
+    const struct symbols_origin *ours = &best.table->origin, *theirs = &rival.table->origin;
+    bool agrees = text_equal(function_of(best), function_of(rival)) ||
+                  text_equal(symbols_text(best.table, outermost_of(best)->symbol),
+                             symbols_text(rival.table, outermost_of(rival)->symbol));
+    bool adds = theirs->detail > ours->detail ||
+                (ours->detail == DETAIL_SOME_LINES && depth_of(rival) > depth_of(best));
+    return agrees && adds && theirs->grade >= GRADE_CODE;
+}
+
 static struct choice choose_place(const struct module_names *names, uint64_t address)
 {
     struct choice best = {0};
@@ -36,12 +58,7 @@ static struct choice choose_place(const struct module_names *names, uint64_t add
         if (!entry || entry->place == NO_INDEX)
             continue;
         struct choice rival = {*table, entry->place};
-        if (!best.table || (!*function_of(best) && *function_of(rival)) ||
-            (rival.table->origin.detail > best.table->origin.detail &&
-             rival.table->origin.grade >= GRADE_CODE &&
-             (text_equal(function_of(best), function_of(rival)) ||
-              text_equal(symbols_text(best.table, outermost_of(best)->symbol),
-                         symbols_text(rival.table, outermost_of(rival)->symbol)))))
+        if (!best.table || improves_on(rival, best))
             best = rival;
     }
     return best;

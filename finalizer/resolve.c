@@ -7,6 +7,10 @@
 #include "base/scope.h"
 #include "finalizer/symbolizer/schedule.h"
 
+enum {
+    MOST_DEBUG_FILES_TRIED = 3
+};
+
 static void free_table(struct symbols **table)
 {
     if (*table)
@@ -28,7 +32,7 @@ static int compare_worth(const struct symbols *left_table, const struct symbols 
     const struct symbols_origin *left = &left_table->origin, *right = &right_table->origin;
     return COMPARE(MIN(left->grade, GRADE_BUILD_ID), MIN(right->grade, GRADE_BUILD_ID))
                ?: COMPARE(left->detail, right->detail)
-                      ?: COMPARE(left->grade, right->grade)
+                      ?: COMPARE(left->certainty, right->certainty) ?: COMPARE(left->grade, right->grade)
                              ?: COMPARE(left->revision, right->revision)
                                     ?: COMPARE(left_table->addresses.count, right_table->addresses.count);
 }
@@ -43,11 +47,14 @@ static int compare_best_first(const void *left_pointer, const void *right_pointe
 }
 
 static struct error *load_symbol_file(struct resolution *resolution, struct catalog *catalog,
-                                      struct profile *profile, const struct result_file *file)
+                                      struct profile *profile, const struct result_file *file,
+                                      bool may_write)
 {
     SCOPED(symbols_deinit) struct symbols loaded = {0};
     SCOPED(error_clear) struct error *error = symbols_read(&loaded, file->path);
-    if (error && (error->number == ENOTSUP || error->number == ENOMEM))
+    /* A file that is sound but unreadable just now must not be left out of everyone's store. */
+    if (error &&
+        (error->number == ENOTSUP || (may_write && error->number && error->number != EBADMSG)))
         return error_wrap(TAKE(error), "%s", file->path);
     if (error)
         return profile_warn(profile,
@@ -76,7 +83,8 @@ static bool could_improve(const struct module_names *names, const struct identit
 {
     vector_each (table, &names->tables) {
         const struct symbols_origin *origin = &(*table)->origin;
-        if (origin->grade >= MAX(best_possible_grade(identity), GRADE_BUILD_ID) &&
+        if (MIN(origin->grade, origin->certainty) >=
+                MAX(best_possible_grade(identity), GRADE_BUILD_ID) &&
             origin->detail == DETAIL_LINES && origin->revision >= SYMBOLIZER_REVISION &&
             covers(*table, &names->addresses))
             return false;
@@ -87,7 +95,8 @@ static bool could_improve(const struct module_names *names, const struct identit
 /* A job, and what is needed to file its outcome. */
 struct pending {
     struct module_names *names;
-    enum grade grade;
+    struct verdict verdict;
+    const struct inspection *debug;
     /* Only for a module whose addresses are file offsets. */
     segment_vector segments;
 };
@@ -125,7 +134,7 @@ static struct error *add_job(struct batch_of_jobs *batch, struct module_names *n
          error_discard(elf_file_open(&binary, located->source.binary.path))))
         return NULL;
     TRY(vector_reserve(&batch->jobs, batch->jobs.count + 1));
-    TRY(vector_push(&batch->pending, (struct pending){names, located->grade}));
+    TRY(vector_push(&batch->pending, (struct pending){names, located->verdict, located->debug}));
     TRY(vector_push(&batch->jobs, (struct symbolize_job){located->source, identity}));
     struct pending *pending = vector_last(&batch->pending);
     struct symbolize_job *job = vector_last(&batch->jobs);
@@ -168,16 +177,23 @@ static struct error *file_outcome(struct symbolize_job *job, const struct pendin
     SCOPED(free_pointer)
     char *debug = source->debug.path ? realpath(source->debug.path, NULL) : NULL;
     origin.revision = SYMBOLIZER_REVISION;
-    origin.grade = pending->grade;
+    origin.grade = pending->verdict.grade;
+    origin.certainty = pending->verdict.certainty;
     origin.binary_path = binary ?: source->image.size ? job->identity->path : "";
     origin.debug_path =
         debug && (source->debug_size || !binary || strcmp(binary, debug) != 0) ? debug : "";
     origin.identity = *job->identity;
     TRY(symbols_set_origin(table, origin));
     TRY(restore_addresses(pending, table));
+    /* The debug file was of little use, but there may be another. */
+    if (*origin.problem && pending->debug) {
+        TRY(vector_push(&names->location.excluded, pending->debug));
+        names->deserves_search = true;
+    }
+    /* Two partial tables may have different parts. */
     vector_each (earlier, &names->tables)
-        if (compare_worth(*earlier, table) == 0 && covers(*earlier, &names->addresses) &&
-            (*earlier)->places.count >= table->places.count)
+        if (origin.detail != DETAIL_SOME_LINES && compare_worth(*earlier, table) == 0 &&
+            covers(*earlier, &names->addresses) && (*earlier)->places.count >= table->places.count)
             return NULL;
     TRY(vector_push(&names->tables, table));
     job->symbols = NULL;
@@ -187,22 +203,22 @@ static struct error *file_outcome(struct symbolize_job *job, const struct pendin
 }
 
 static struct error *locate_all(struct resolution *resolution, const struct catalog *catalog,
-                                const struct finalize_options *options, struct batch_of_jobs *batch)
+                                const struct finalize_options *options, bool is_first_round,
+                                struct batch_of_jobs *batch)
 {
     SCOPED(progress_end)
     struct progress progress = {"finding binaries", "modules", catalog->modules.count};
     for (size_t index = 0; index < catalog->modules.count; index++) {
         const struct catalog_module *module = &catalog->modules.items[index];
         struct module_names *names = &resolution->modules.items[index];
-        vector_sort(&names->tables, compare_best_first);
-        if (!names->addresses.count || module->identity.kind > MODULE_EMBEDDED ||
-            !could_improve(names, &module->identity))
+        if (!TAKE(names->deserves_search))
             continue;
         struct locate_request request = {&module->identity, module->paths,
                                          options->allow_unverified};
         TRY(locate(&resolution->search, &request, &names->location));
         vector_each (located, &names->location.sources)
-            TRY(add_job(batch, names, &module->identity, located));
+            if (is_first_round || located->source.debug_size)
+                TRY(add_job(batch, names, &module->identity, located));
         progress_update(&progress, index);
     }
     return NULL;
@@ -212,6 +228,7 @@ struct error *resolve_modules(struct resolution *resolution, struct result *resu
                               struct catalog *catalog, struct profile *profile,
                               const struct finalize_options *options, bool may_write)
 {
+    size_t workers = options->jobs ?: host_default_jobs();
     TRY(search_init(&resolution->search, &options->search, result->path));
     TRY(vector_resize(&resolution->modules, catalog->modules.count, 0));
     vector_each (frame, &profile->frames)
@@ -219,15 +236,24 @@ struct error *resolve_modules(struct resolution *resolution, struct result *resu
     vector_each (names, &resolution->modules)
         numbers_sort_unique(&names->addresses);
     vector_each (file, &result->symbol_files)
-        TRY(load_symbol_file(resolution, catalog, profile, file));
+        TRY(load_symbol_file(resolution, catalog, profile, file, may_write));
 
-    SCOPED(batch_deinit) struct batch_of_jobs batch = {0};
-    TRY(locate_all(resolution, catalog, options, &batch));
-    TRY(symbolize_all(batch.jobs.items, batch.jobs.count, &resolution->search,
-                      options->jobs ?: host_default_jobs(), !options->no_cache));
-    for (size_t index = 0; index < batch.jobs.count; index++)
-        TRY(file_outcome(&batch.jobs.items[index], &batch.pending.items[index],
-                         may_write ? result : NULL));
+    for (size_t index = 0; index < catalog->modules.count; index++) {
+        const struct identity *identity = &catalog->modules.items[index].identity;
+        struct module_names *names = &resolution->modules.items[index];
+        vector_sort(&names->tables, compare_best_first);
+        names->deserves_search = names->addresses.count && identity->kind <= MODULE_EMBEDDED &&
+                                 could_improve(names, identity);
+    }
+    for (int round = 0; round < MOST_DEBUG_FILES_TRIED; round++) {
+        SCOPED(batch_deinit) struct batch_of_jobs batch = {0};
+        TRY(locate_all(resolution, catalog, options, round == 0, &batch));
+        TRY(symbolize_all(batch.jobs.items, batch.jobs.count, &resolution->search, workers,
+                          !options->no_cache));
+        for (size_t index = 0; index < batch.jobs.count; index++)
+            TRY(file_outcome(&batch.jobs.items[index], &batch.pending.items[index],
+                             may_write ? result : NULL));
+    }
     return NULL;
 }
 

@@ -13,6 +13,8 @@ struct module_names {
     VECTOR(struct symbols *) tables;
     /* The best table is new, rather than from an earlier finalize. */
     bool is_fresh;
+    /* Another search could give more. */
+    bool deserves_search;
     /* Empty if earlier names left nothing to search for. */
     struct location location;
 };

@@ -17,7 +17,7 @@ enum likelihood {
 
 enum {
     /* Opening all of so few files costs little, so it is done even for debug information alone. */
-    SMALL_TREE = 2000,
+    FEW_FILES = 2000,
     SMALLEST_BINARY = 256,
 };
 
@@ -227,7 +227,8 @@ static enum likelihood likelihood_of(const char *path, enum likelihood wanted)
                  "zst raw "))
         return UNLIKELY;
     bool has_binary_name =
-        strstr(name, ".so.") || is_among(extension, " so debug dbg dwz sym exe x out bin elf ");
+        strstr(name, ".so.") ||
+        is_among(extension, " so debug dbg dwz sym exe x out bin elf full unstripped ");
     struct stat status;
     if (!has_binary_name && dot && wanted == LIKELY)
         return POSSIBLE;
@@ -244,7 +245,9 @@ static struct error *inspect_kind(struct search *search, enum likelihood wanted)
     for (uint32_t file = 0; file < search->tree.files.count; file++) {
         const char *path = tree_index_path(&search->tree, file, &scratch);
         struct inspection *inspection = NULL;
-        if (likelihood_of(path, wanted) == wanted)
+        enum likelihood likelihood = likelihood_of(path, wanted);
+        search->possible_files += wanted == LIKELY && likelihood == POSSIBLE;
+        if (likelihood == wanted)
             TRY(inspect(&search->inspector, path, &inspection));
         if (inspection && !inspection->unusable)
             TRY(vector_push(&search->elf_files, inspection));
@@ -268,7 +271,7 @@ static struct error *offer_by_contents(struct search *search, struct search_requ
     size_t next = 0;
     for (int kind = LIKELY; kind < UNLIKELY && !request->is_done; kind++) {
         if (kind == search->kinds_inspected) {
-            if (kind > LIKELY && request->is_found && search->tree.files.count > SMALL_TREE)
+            if (kind > LIKELY && request->is_found && search->possible_files > FEW_FILES)
                 break;
             TRY(inspect_kind(search, (enum likelihood)search->kinds_inspected++));
         }

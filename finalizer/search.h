@@ -5,10 +5,8 @@
 #pragma once
 
 #include "finalizer/debuginfod.h"
-#include "finalizer/inspection.h"
 #include "finalizer/tree_index.h"
-
-#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+#include "finalizer/validation.h"
 
 struct search_options {
     text_vector directories;
@@ -34,6 +32,7 @@ struct search {
     /* The ELF files among the first so many kinds of file; see enum likelihood. */
     VECTOR(struct inspection *) elf_files;
     int kinds_inspected;
+    size_t possible_files;
 };
 
 /* Warns of directories that cannot be used. `result_path` may be NULL. */

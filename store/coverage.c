@@ -51,7 +51,7 @@ static void explain_few_samples(const struct coverage *coverage, struct buffer *
         buffer_put(out, ": most of its CPU time could not be sampled");
     else
         buffer_printf(out,
-                      ": the run was too short for one sample per %g ms of CPU time; run it "
+                      ": the run was short, and a sample is taken every %g ms of CPU time; run it "
                       "for longer, or raise -frequency",
                       (double)coverage->period / (double)MILLISECOND);
     buffer_byte(out, 0);
@@ -88,24 +88,21 @@ void coverage_explain(const struct coverage *coverage, struct buffer *warnings)
     uint64_t unexplained = subtract_or_zero(coverage_unsampled(coverage), explained);
     if (is_notable(coverage, unexplained))
         buffer_printf(warnings,
-                      "%.3f s of CPU time in %" PRIu64 " process%s has no samples; a thread that "
-                      "uses less than %g ms gets none, so raise -frequency if many are short%c",
-                      seconds_of(unexplained), coverage->processes,
-                      coverage->processes == 1 ? "" : "es",
-                      (double)coverage->period / (double)MILLISECOND, 0);
+                      "%.3f s of CPU time has no samples; setuid programs get none, nor do threads "
+                      "that use less than %g ms (raise -frequency if there are many)%c",
+                      seconds_of(unexplained), (double)coverage->period / (double)MILLISECOND, 0);
     if (coverage->lost_samples)
         buffer_printf(
             warnings,
-            "%" PRIu64 " sample%s (%.1f%%) lost because the collector could not keep up; "
+            "lost %" PRIu64 " sample%s (%.1f%%) because the collector could not keep up; "
             "lower -frequency or -stack-size, or raise 'ulimit -l'%c",
-            coverage->lost_samples, coverage->lost_samples == 1 ? " was" : "s were",
+            coverage->lost_samples, plural(coverage->lost_samples),
             percent_of(coverage->lost_samples, coverage->samples + coverage->lost_samples), 0);
     double truncated = percent_of(coverage->truncated_samples, coverage->samples);
     if (truncated > NOTABLE_TRUNCATED_PERCENT && coverage->samples >= FEW_SAMPLES)
-        buffer_printf(
-            warnings,
-            "%.0f%% of the stacks are cut short, and shown under [truncated]: they are "
-            "larger than the copied part, or pass through code without unwind rules; self "
-            "times are still right%c",
-            truncated, 0);
+        buffer_printf(warnings,
+                      "%.0f%% of the stacks are cut short, and shown under [truncated]: they are "
+                      "larger than the copied part, pass through code without unwind rules, or are "
+                      "coroutine or signal stacks; self times are still right%c",
+                      truncated, 0);
 }

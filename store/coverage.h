@@ -12,7 +12,6 @@ struct coverage {
     uint64_t sampled, elapsed, user, system;
     /* The part of `system` in processes whose samples cannot see it. */
     uint64_t hidden_system;
-    uint64_t processes;
 };
 
 static inline uint64_t coverage_unsampled(const struct coverage *coverage)

@@ -93,11 +93,11 @@ struct error *identity_code_checksum(const struct elf_file *file, bool by_segmen
         TRY(digest_add_file(&digest, file->descriptor, piece->offset, piece->size));
     }
 
-    struct elf_symbols exported = elf_file_symbols(file, SHT_DYNSYM);
-    for (size_t index = 0; index < exported.count; index++) {
+    struct elf_symbols dynamic = elf_file_symbols(file, SHT_DYNSYM);
+    for (size_t index = 0; index < dynamic.count; index++) {
         GElf_Sym symbol;
-        const char *name = elf_symbols_get(&exported, index, &symbol);
-        if (symbol.st_shndx != SHN_UNDEF && GELF_ST_BIND(symbol.st_info) != STB_LOCAL)
+        const char *name = elf_symbols_get(&dynamic, index, &symbol);
+        if (GELF_ST_BIND(symbol.st_info) != STB_LOCAL)
             digest_add(&digest, bytes_at(name, strlen(name) + 1));
     }
     return digest_finish(&digest, sum);

@@ -68,8 +68,9 @@ MUST_CHECK struct error *identity_describe(struct identity *identity, const stru
 MUST_CHECK struct error *identity_keep(struct identity *identity, struct arena *arena);
 
 /*
- * The checksum of the code and the exported names, which strip and RPATH edits leave alone. It is
- * over segments if `by_segments`, which is right when the recorded file had no section table.
+ * The checksum of the code and the exported and imported names, which strip and RPATH edits leave
+ * alone. It is over segments if `by_segments`, which is right when the recorded file had no section
+ * table.
  */
 MUST_CHECK struct error *identity_code_checksum(const struct elf_file *file, bool by_segments,
                                                 const atomic_bool *cancelled, struct sha256 *sum);

@@ -28,9 +28,10 @@ struct end {
 };
 
 RECORD_TYPE(symbols_origin_type, KIND_ORIGIN, FIELD(struct symbols_origin, revision),
-            FIELD(struct symbols_origin, grade), FIELD(struct symbols_origin, detail),
-            FIELD(struct symbols_origin, binary_path), FIELD(struct symbols_origin, debug_path),
-            FIELD(struct symbols_origin, problem), IDENTITY_FIELDS(struct symbols_origin));
+            FIELD(struct symbols_origin, grade), FIELD(struct symbols_origin, certainty),
+            FIELD(struct symbols_origin, detail), FIELD(struct symbols_origin, binary_path),
+            FIELD(struct symbols_origin, debug_path), FIELD(struct symbols_origin, problem),
+            IDENTITY_FIELDS(struct symbols_origin));
 RECORD_TYPE(symbols_strings_type, KIND_STRINGS, FIELD(struct rows, rows));
 RECORD_TYPE(symbols_places_type, KIND_PLACES, FIELD(struct rows, rows));
 RECORD_TYPE(symbols_addresses_type, KIND_ADDRESSES, FIELD(struct rows, rows));

@@ -40,7 +40,8 @@ struct named_address {
 struct symbols_origin {
     /* The symbolizer's revision. Of otherwise equal files, the later revision wins. */
     uint64_t revision;
-    uint64_t grade, detail;
+    /* `certainty` is the grade of the evidence for the debug file alone. */
+    uint64_t grade, certainty, detail;
     const char *binary_path, *debug_path;
     /* What was wrong with the debug information. */
     const char *problem;

@@ -76,6 +76,14 @@ bool site_table_is_stub(const struct site_table *table, uint64_t address)
     return false;
 }
 
+static bool starts_section(const struct site_table *table, uint64_t address)
+{
+    vector_each (section, &table->file->sections)
+        if (section->header.sh_addr == address && elf_section_is_code(section))
+            return true;
+    return false;
+}
+
 static bool is_entry_code(const struct site_table *table, uint64_t address, bool is_return)
 {
     uint64_t entry = table->file->header.e_entry;
@@ -99,8 +107,8 @@ static struct error *find_rule(struct site_table *table, struct rule_book *book,
         return NULL;
     if (is_entry_code(table, address, is_return))
         return rule_book_add(book, &(struct rule){.flags = RULE_OUTERMOST}, &site->rule);
-    /* Most linkers write no rules for their stubs. */
-    if (!is_return && site_table_is_stub(table, address))
+    /* Most linkers write no rules for their stubs. Nor has _init, where a library first faults. */
+    if (!is_return && (site_table_is_stub(table, address) || starts_section(table, address)))
         return rule_book_add(book, &architecture.entry_rule, &site->rule);
     return NULL;
 }

@@ -9,6 +9,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/numbers.h"
+#include "base/text.h"
 
 /* ELFCOMPRESS_ZSTD, which older headers lack. */
 enum {
@@ -51,15 +52,17 @@ static struct stored_section describe(const struct elf_file *file,
     return stored;
 }
 
-struct stored_section debug_section_find(const struct elf_file *file, const char *name,
-                                         const char *suffix)
+struct stored_section debug_section_find_nth(const struct elf_file *file, const char *name,
+                                             const char *suffix, size_t skipped)
 {
-    for (int is_gnu_style = 0; is_gnu_style < 2; is_gnu_style++) {
-        char full_name[64];
-        snprintf(full_name, sizeof(full_name), ".%sdebug_%s%s", is_gnu_style ? "z" : "", name,
-                 suffix);
-        const struct elf_section *section = elf_file_section(file, full_name);
-        if (!section)
+    char plain_name[64], gnu_name[64];
+    snprintf(plain_name, sizeof(plain_name), ".debug_%s%s", name, suffix);
+    snprintf(gnu_name, sizeof(gnu_name), ".zdebug_%s%s", name, suffix);
+    for (size_t index = file->sections.count; index-- > 0;) {
+        const struct elf_section *section = &file->sections.items[index];
+        bool is_gnu_style = text_equal(section->name, gnu_name);
+        if ((!is_gnu_style && !text_equal(section->name, plain_name)) ||
+            section->header.sh_type == SHT_NOBITS || skipped--)
             continue;
         uint64_t file_size = (uint64_t)file->status.st_size;
         if (section->header.sh_size > subtract_or_zero(file_size, section->header.sh_offset))
@@ -67,6 +70,12 @@ struct stored_section debug_section_find(const struct elf_file *file, const char
         return describe(file, section, is_gnu_style);
     }
     return (struct stored_section){0};
+}
+
+struct stored_section debug_section_find(const struct elf_file *file, const char *name,
+                                         const char *suffix)
+{
+    return debug_section_find_nth(file, name, suffix, 0);
 }
 
 uint64_t debug_sections_size(const struct elf_file *file)

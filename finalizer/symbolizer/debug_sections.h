@@ -38,6 +38,9 @@ struct stored_section {
 /* Finds ".debug_<name><suffix>", or the same as ".zdebug_". */
 struct stored_section debug_section_find(const struct elf_file *file, const char *name,
                                          const char *suffix);
+/* Counting from the last. A .dwo file may have a section of entries for each type. */
+struct stored_section debug_section_find_nth(const struct elf_file *file, const char *name,
+                                             const char *suffix, size_t skipped);
 /* The plain size of all the sections above. */
 uint64_t debug_sections_size(const struct elf_file *file);
 /* Safe to call from several threads. */

@@ -1,6 +1,5 @@
 #include "finalizer/symbolizer/demangle.h"
 
-#include <ctype.h>
 #include <libiberty/demangle.h>
 
 #include "base/numbers.h"
@@ -34,13 +33,10 @@ static size_t length_without_suffixes(const char *symbol)
     return length;
 }
 
-/* gfortran: "__module_MOD_procedure". Intel's and others': "module_mp_procedure_". */
+/* gfortran's "__module_MOD_procedure". */
 static const char *fortran_separator(const char *symbol)
 {
-    if (text_starts_with(symbol, "__"))
-        return strstr(symbol + 2, "_MOD_");
-    return text_ends_with(symbol, "_") && islower((unsigned char)*symbol) ? strstr(symbol, "_mp_")
-                                                                          : NULL;
+    return text_starts_with(symbol, "__") ? strstr(symbol + 2, "_MOD_") : NULL;
 }
 
 static bool has_language_prefix(const char *symbol)
@@ -87,17 +83,11 @@ void demangle(const char *symbol, struct buffer *out)
         return;
     }
     const char *separator = fortran_separator(name);
-    if (demangle_language(name, out)) {
-        /* Nothing to add. */
-    } else if (separator && *name == '_') {
+    if (separator)
         buffer_printf(out, "%.*s::%s", (int)(separator - name) - 2, name + 2,
                       separator + strlen("_MOD_"));
-    } else if (separator && strlen(separator) > strlen("_mp__")) {
-        buffer_printf(out, "%.*s::%.*s", (int)(separator - name), name,
-                      (int)(strlen(separator) - strlen("_mp__")), separator + strlen("_mp_"));
-    } else {
+    else if (!demangle_language(name, out))
         buffer_put(out, *name ? name : symbol);
-    }
     if (text_ends_with(symbol, PLT_SUFFIX) && *name)
         buffer_put(out, PLT_SUFFIX);
 }

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/cursor.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "finalizer/symbolizer/demangle.h"
@@ -52,6 +53,17 @@ static bool language_has_scopes(int language)
            language_is_fortran(language);
 }
 
+/* libdw 0.188 looks for the target of DWARF 5's references to a dwz file in the wrong file. */
+static bool follow_reference(Dwarf_Attribute *attribute, Dwarf_Die *target)
+{
+    if (!attribute || (attribute->form != DW_FORM_ref_sup4 && attribute->form != DW_FORM_ref_sup8))
+        return dwarf_formref_die(attribute, target);
+    size_t size = attribute->form == DW_FORM_ref_sup4 ? 4 : 8;
+    struct cursor offset = cursor_over(bytes_at(attribute->valp, size));
+    return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(attribute->cu)), cursor_fixed(&offset, size),
+                        target);
+}
+
 static int note_attribute(Dwarf_Attribute *attribute, void *context)
 {
     struct attributes *found = context;
@@ -66,7 +78,7 @@ static int note_attribute(Dwarf_Attribute *attribute, void *context)
         break;
     case DW_AT_abstract_origin:
     case DW_AT_specification:
-        found->has_next = dwarf_formref_die(attribute, &found->next);
+        found->has_next = follow_reference(attribute, &found->next);
         break;
     default:
         break;
@@ -200,7 +212,7 @@ struct error *namer_name(struct namer *namer, Dwarf_Die *entry, int language,
     Dwarf_Attribute attribute;
     Dwarf_Die origin;
     if (dwarf_tag(entry) == DW_TAG_inlined_subroutine &&
-        dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &origin))
+        follow_reference(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &origin))
         entry = &origin;
     uint32_t index = map_get(&namer->known, (uintptr_t)entry->addr);
     if (index != NO_INDEX) {

@@ -20,6 +20,8 @@ struct symbol_source {
     struct source_file binary, debug, supplement;
     /* In place of the binary, for an embedded module. */
     struct bytes image;
+    /* Where the module ran from. */
+    const char *recorded_path;
     /* Why the dwz file that `debug` needs is missing; NULL if all is well. */
     const char *missing_supplement;
     /* The plain size of the DWARF to be read. */

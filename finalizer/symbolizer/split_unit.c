@@ -50,13 +50,14 @@ static struct error *narrow_to_unit(struct bytes index, uint64_t id, struct sect
 }
 
 static struct error *build_image(struct split_unit *unit, const struct skeleton *skeleton,
-                                 const struct elf_file *file)
+                                 const struct elf_file *file, struct stored_section entries)
 {
     struct section_source sources[DEBUG_SECTION_COUNT] = {0};
     for (int section = 0; section < DEBUG_SECTION_COUNT; section++)
         if (package_columns[section] || section == DEBUG_STR)
             sources[section] = (struct section_source){
                 file, debug_section_find(file, debug_section_names[section], SUFFIX)};
+    sources[DEBUG_INFO].stored = entries;
     const struct elf_section *index = elf_file_section(file, ".debug_cu_index");
     if (index)
         TRY(narrow_to_unit(elf_file_contents(file, index), skeleton->id, sources));
@@ -80,26 +81,35 @@ static struct error *build_image(struct split_unit *unit, const struct skeleton 
     return NULL;
 }
 
+static bool find_root(struct split_unit *unit, uint64_t wanted)
+{
+    uint8_t type;
+    uint64_t id;
+    for (Dwarf_CU *next = NULL;
+         dwarf_get_units(unit->reader.dwarf, next, &next, NULL, &type, &unit->root, NULL) == 0;)
+        if (type == DW_UT_split_compile &&
+            dwarf_cu_info(next, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 && id == wanted)
+            return true;
+    return false;
+}
+
 struct error *split_unit_init(struct split_unit *unit, const struct skeleton *skeleton,
                               const char *path)
 {
     SCOPED(elf_file_deinit) struct elf_file file = {0};
-    SCOPED(split_unit_deinit) struct split_unit opened = {0};
     TRY(elf_file_open(&file, path));
-    TRY(build_image(&opened, skeleton, &file));
-    TRY(debug_reader_init(&opened.reader, &opened.image));
-    uint8_t type;
-    uint64_t id;
-    for (Dwarf_CU *next = NULL;
-         dwarf_get_units(opened.reader.dwarf, next, &next, NULL, &type, &opened.root, NULL) == 0;) {
-        if (type == DW_UT_split_compile &&
-            dwarf_cu_info(next, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 &&
-            id == skeleton->id) {
+    for (size_t skipped = 0;; skipped++) {
+        SCOPED(split_unit_deinit) struct split_unit opened = {0};
+        struct stored_section entries = debug_section_find_nth(&file, "info", SUFFIX, skipped);
+        if (entries.size == 0)
+            return error_new("it is from another build");
+        TRY(build_image(&opened, skeleton, &file, entries));
+        TRY(debug_reader_init(&opened.reader, &opened.image));
+        if (find_root(&opened, skeleton->id)) {
             *unit = TAKE(opened);
             return NULL;
         }
     }
-    return error_new("it is from another build");
 }
 
 void split_unit_deinit(struct split_unit *unit)

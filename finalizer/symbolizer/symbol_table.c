@@ -42,6 +42,16 @@ static uint64_t end_of_code(const struct elf_file *file, const char *name, const
                : 0;
 }
 
+static bool has_local_functions(const struct elf_symbols *symbols)
+{
+    GElf_Sym symbol;
+    for (size_t index = 0; index < symbols->count; index++)
+        if (*elf_symbols_get(symbols, index, &symbol) &&
+            symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC))
+            return true;
+    return false;
+}
+
 static struct error *add_symbols(struct symbol_table *table, const struct elf_file *file,
                                  uint32_t type)
 {
@@ -49,13 +59,14 @@ static struct error *add_symbols(struct symbol_table *table, const struct elf_fi
     if (symbols.count)
         table->detail =
             MAX(table->detail, type == SHT_SYMTAB ? DETAIL_SYMBOL_TABLE : DETAIL_EXPORTED);
+    bool is_complete = type == SHT_SYMTAB && has_local_functions(&symbols);
     for (size_t index = 0; index < symbols.count; index++) {
         GElf_Sym symbol;
         GElf_Versym version = 0;
         const char *name = elf_symbols_get(&symbols, index, &symbol);
         uint64_t end = end_of_code(file, name, &symbol);
-        /* Among exported symbols alone, nothing says where one without a size ends. */
-        if (end <= symbol.st_value || (type == SHT_DYNSYM && symbol.st_size == 0))
+        /* Unless local functions are listed too, nothing says where one without a size ends. */
+        if (end <= symbol.st_value || (!is_complete && symbol.st_size == 0))
             continue;
         if (symbols.versions)
             gelf_getversym(symbols.versions, (int)index, &version);

@@ -79,7 +79,7 @@ static struct error *find_split_file(struct symbolizer *symbolizer, const char *
 {
     const struct symbol_source *source = symbolizer->source;
     SCOPED(buffer_deinit) struct buffer paths = {0};
-    const char *owners[] = {source->debug.path, source->binary.path, NULL};
+    const char *owners[] = {source->debug.path, source->recorded_path, source->binary.path, NULL};
     TRY(search_list_split_files(symbolizer->search, built_at, owners, thorough, &paths));
     worker_message_send(symbolizer->worker.socket, MESSAGE_FOUND, buffer_bytes(&paths));
     return NULL;

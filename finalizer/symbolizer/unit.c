@@ -152,9 +152,19 @@ static query_span claim(struct unit *unit, Dwarf_Die *entry, query_span queries,
     return (query_span){queries.items + first, subtract_or_zero(past, first)};
 }
 
-/* Visits each entry below `parent` once, however many addresses there are. */
+/* Before DWARF 5, gcc may start a list with an empty range at 0, which reads as the list's end. */
+static bool has_lost_ranges(struct unit *unit, Dwarf_Die *entry)
+{
+    struct ranges ranges = {unit, entry};
+    return unit->lines.version < 5 && dwarf_hasattr(entry, DW_AT_ranges) && !next_range(&ranges);
+}
+
+/*
+ * Visits each entry below `parent` once, however many addresses there are. The queries are in the
+ * scope `holder`, which is `scope` unless that has lost its ranges.
+ */
 static struct error *descend(struct descent *descent, Dwarf_Die *parent, uint32_t scope,
-                             query_span queries, int depth)
+                             uint32_t holder, query_span queries, int depth)
 {
     Dwarf_Die child;
     int status = depth < DEEPEST_INLINING - 1 ? dwarf_child(parent, &child) : 1;
@@ -162,14 +172,15 @@ static struct error *descend(struct descent *descent, Dwarf_Die *parent, uint32_
         int tag = dwarf_tag(&child);
         /* A block's own ranges are not always complete, so they are not relied on. */
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
-            TRY(descend(descent, &child, scope, queries, depth + 1));
+            TRY(descend(descent, &child, scope, holder, queries, depth + 1));
         if (tag != DW_TAG_inlined_subroutine)
             continue;
         uint32_t inner = (uint32_t)descent->scopes->count;
-        query_span held = claim(descent->unit, &child, queries, scope, inner);
-        if (held.count) {
+        query_span held = claim(descent->unit, &child, queries, holder, inner);
+        if (held.count || has_lost_ranges(descent->unit, &child)) {
             TRY(add_scope(descent, &child, scope));
-            TRY(descend(descent, &child, inner, held, depth + 1));
+            TRY(descend(descent, &child, inner, held.count ? inner : holder,
+                        held.count ? held : queries, depth + 1));
         }
     }
     descent->unit->is_damaged |= status < 0;
@@ -194,8 +205,8 @@ static struct error *find_scopes(struct descent *descent, query_span queries)
         TRY(add_scope(descent, &function, NO_INDEX));
         for (size_t index = first; index < past; index++)
             queries.items[index].scope = scope;
-        TRY(descend(descent, &function, scope, (query_span){queries.items + first, past - first},
-                    0));
+        TRY(descend(descent, &function, scope, scope,
+                    (query_span){queries.items + first, past - first}, 0));
     }
     return NULL;
 }

@@ -1,0 +1,1 @@
+"""Measures defprof beside its peers; see docs/performance.md."""

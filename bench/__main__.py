@@ -1,0 +1,31 @@
+"""Runs the named parts, or all, in a scratch directory, and prints a Markdown table."""
+
+import contextlib
+import os
+import sys
+import tempfile
+
+from bench import collecting, searching, symbolizing
+from bench.measure import ROOT
+
+PARTS = {
+    "collect": collecting.run,
+    "symbolize": symbolizing.run,
+    "agreement": symbolizing.run_agreement,
+    "search": searching.run,
+}
+
+
+def main(names: list[str]) -> None:
+    if not set(names) <= set(PARTS):
+        sys.exit(f"the parts are: {', '.join(PARTS)}")
+    os.environ["PATH"] = f"{ROOT}/build/bin:{os.environ['PATH']}"
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    print("| Measure | defprof | Peer | Target | |\n|---|---|---|---|---|", flush=True)
+    for name in names or PARTS:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
+            PARTS[name]()
+
+
+main(sys.argv[1:])

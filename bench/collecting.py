@@ -1,0 +1,144 @@
+"""What collecting costs: the wait at exit, disk, CPU, memory, and the target's own time."""
+
+import contextlib
+import json
+import os
+import pathlib
+import select
+import shutil
+import subprocess
+import time
+
+from bench.measure import PYTHON_WORKLOAD, Figures, output_of, show
+
+PERF = ["perf", "record", "-q", "-z", "--call-graph", "dwarf", "-o", "perf.data", "-F"]
+
+# Runs a script, then prints when it ended, how long it took, and the CPU time of its process.
+WRAPPER = """
+import os, runpy, sys, time
+sys.argv = sys.argv[1:]
+start = time.monotonic()
+runpy.run_path(sys.argv[0], run_name="__main__")
+print(time.monotonic(), time.monotonic() - start, time.process_time(), flush=True)
+os._exit(0)
+"""
+
+
+def defprof(frequency: int) -> list[str]:
+    shutil.rmtree("res", ignore_errors=True)
+    return ["defprof", "collect", "-q", "-r", "res", "-frequency", str(frequency), "--"]
+
+
+def perf(frequency: int) -> list[str]:
+    return [*PERF, str(frequency), "--"]
+
+
+def peak_mebibytes(launcher: int) -> float:
+    """Of the launched process and of its recorder, if it has one."""
+    total = 0
+    with contextlib.suppress(OSError):
+        children = pathlib.Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
+        for pid in [launcher, *children]:
+            status = dict(
+                line.split(":", 1)
+                for line in pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
+            )
+            if pid == launcher or "recorder" in status["Name"]:
+                total += int(status.get("VmHWM", "0").split()[0])
+    return total / 1024
+
+
+def observe(name: str, prefix: list[str]) -> dict[str, float]:
+    words = [*prefix, PYTHON_WORKLOAD[0], "-c", WRAPPER, *PYTHON_WORKLOAD[1:]]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        memory = 0.0
+        while not select.select([process.stdout], [], [], 0.5)[0]:
+            memory = max(memory, peak_mebibytes(process.pid))
+        ended, elapsed, used = map(float, process.stdout.readline().split())
+        _, _, usage = os.wait4(process.pid, 0)
+        wait = time.monotonic() - ended
+        process.returncode = 0
+    overhead = usage.ru_utime + usage.ru_stime - used
+    figures = {
+        "wait": 1000 * wait,
+        "elapsed": elapsed,
+        "used": used,
+        "overhead": overhead,
+        "memory": memory,
+    }
+    return {f"{name} {figure}": value for figure, value in figures.items()}
+
+
+def perf_samples() -> tuple[int, int]:
+    """How many there are, and how many reach the start of the program."""
+    script = output_of("perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym")
+    samples = [stack.split() for stack in script.split("\n\n") if stack.strip()]
+    return len(samples), sum(stack[-1] in ("_start", "_dl_start_user") for stack in samples)
+
+
+def one_round() -> dict[str, float]:
+    figures = (
+        observe("bare", []) | observe("default", defprof(200)) | observe("fast", defprof(1000))
+    )
+    summary = json.loads(output_of("defprof", "report", "summary", "-r", "res", "-format", "json"))
+    figures["fast bytes"] = summary["raw_bytes"] / summary["samples"]
+    figures["fast complete"] = summary["complete_stack_percent"]
+    figures |= observe("perf", perf(1000))
+    samples, complete = perf_samples()
+    figures["perf bytes"] = os.path.getsize("perf.data") / samples
+    figures["perf complete"] = 100 * complete / samples
+    # What is left after the wrapper's last reading is the program's exit, with or without us.
+    for name in ("default", "fast", "perf"):
+        own = figures[f"{name} overhead"] - figures["bare overhead"]
+        figures[f"{name} share"] = 100 * own / figures[f"{name} used"]
+    return figures | observe("short", defprof(100))
+
+
+def run() -> None:
+    f = Figures().gather(one_round)
+    show(
+        "Wait after exit",
+        f"{f['fast wait']:.1f} ms; {f['short wait']:.1f} ms with a tenth of the samples",
+        f"bare {f['bare wait']:.1f} ms; perf {f['perf wait']:.0f} ms",
+        "10 times bare",
+        f.ratio("fast wait", "bare wait") <= 10,
+    )
+    show(
+        "Raw bytes a sample, 1 kHz",
+        f"{f['fast bytes']:.1f}",
+        f"perf -z {f['perf bytes']:.0f}",
+        "16",
+        f["fast bytes"] <= 16,
+    )
+    show(
+        "Complete stacks",
+        f"{f['fast complete']:.2f}%",
+        f"perf {f['perf complete']:.2f}%",
+        "99.9%",
+        f["fast complete"] >= 99.9,
+    )
+    show(
+        "Collector CPU, 1 kHz",
+        f"{f['fast share']:.2f}%",
+        f"perf {f['perf share']:.2f}%",
+        "1.5%",
+        f["fast share"] <= 1.5,
+    )
+    show(
+        "Collector CPU, 200 Hz", f"{f['default share']:.2f}%", "", "0.5%", f["default share"] <= 0.5
+    )
+    show(
+        "Collector memory, 1 kHz",
+        f"{f['fast memory']:.1f} MiB",
+        f"perf {f['perf memory']:.0f} MiB",
+        "24 MiB",
+        f["fast memory"] < 24,
+    )
+    show(
+        "Target's time against bare, 1 kHz",
+        f"{f.ratio('fast elapsed', 'bare elapsed'):.3f}",
+        f"perf {f.ratio('perf elapsed', 'bare elapsed'):.3f}",
+        "no more than perf",
+        f.ratio("fast elapsed", "perf elapsed") <= 1,
+    )

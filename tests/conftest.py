@@ -1,0 +1,52 @@
+"""Fixtures: a copy of the programs under test, a scratch directory, and checks for sanitizers."""
+
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+import harness
+import pytest
+
+
+def remove_tree(path):
+    subprocess.run(["chmod", "-R", "u+rwX", path], check=True)
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def installed():
+    """Runs the programs from another prefix, which a user who is not root can reach too."""
+    os.umask(0o022)
+    prefix = pathlib.Path(tempfile.mkdtemp(prefix="defprof-test-")).resolve()
+    prefix.chmod(0o755)
+    shutil.copytree(harness.BUILD / "bin", prefix / "bin")
+    os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
+    for name in ("COLUMNS", "DEFPROF_SEARCH_DIRS", "DEBUGINFOD_URLS", "NO_COLOR"):
+        os.environ.pop(name, None)
+    yield prefix
+    remove_tree(prefix)
+
+
+@pytest.fixture(autouse=True)
+def here(installed, monkeypatch):
+    """Each test runs in a directory of its own, and fails if a sanitizer reported anything."""
+    top = pathlib.Path(tempfile.mkdtemp(dir=installed))
+    for directory in (top, top / "work", top / "reports"):
+        directory.mkdir(exist_ok=True)
+        directory.chmod(0o777)
+    monkeypatch.chdir(top / "work")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(top / "cache"))
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        monkeypatch.setenv(name, f"log_path={top}/reports/report:allocator_may_return_null=1")
+    yield top / "work"
+    reports = "".join(path.read_text() for path in (top / "reports").iterdir())
+    remove_tree(top)
+    assert not reports, reports
+
+
+@pytest.fixture(params=["as-invoked", "unprivileged"])
+def user(request):
+    """A prefix for a command. The second is an ordinary user even if the tests run as root."""
+    return harness.UNPRIVILEGED if request.param == "unprivileged" else []

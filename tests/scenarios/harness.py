@@ -1,0 +1,171 @@
+"""Building the test programs, running the real commands, and reading what they print."""
+
+import collections
+import json
+import os
+import pathlib
+import re
+import subprocess
+import time
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("DEFPROF_BUILD", "build")
+PROGRAMS = ROOT / "tests" / "programs"
+UNPRIVILEGED = (
+    ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.getuid() == 0 else []
+)
+NO_BUILD_ID = "-Wl,--build-id=none"
+FIXED_BUILD_ID = "-Wl,--build-id=0x1122334455667788"
+OUTER = ["main", "outer"]
+
+
+def run(*words, status=0, **options):
+    options.setdefault("timeout", 120)
+    options.setdefault("text", True)
+    done = subprocess.run([str(word) for word in words], capture_output=True, **options)
+    assert status is None or done.returncode == status, f"{words}\n{done.stderr}"
+    return done
+
+
+def build(output, source="known.c", *flags, compiler=None):
+    compiler = compiler or {"cpp": "g++", "f90": "gfortran"}.get(source.split(".")[-1], "gcc")
+    output = pathlib.Path(output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    run(compiler, "-O2", "-g", "-D_GNU_SOURCE", PROGRAMS / source, *flags, "-o", output)
+    return output.resolve()
+
+
+def build_library(output, *flags):
+    return build(output, "library.c", "-shared", "-fPIC", "-fno-toplevel-reorder", *flags)
+
+
+def move(source, destination):
+    destination = pathlib.Path(destination)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    return pathlib.Path(source).rename(destination).resolve()
+
+
+def split_debug(binary, debug, link=True):
+    pathlib.Path(debug).parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", binary, debug)
+    run("strip", binary)
+    if link:
+        run("objcopy", f"--add-gnu-debuglink={debug}", binary)
+
+
+def build_id(binary):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
+
+
+def in_build_id_tree(top, binary, suffix=".debug"):
+    identifier = build_id(binary)
+    return pathlib.Path(top, ".build-id", identifier[:2], identifier[2:] + suffix)
+
+
+def symbol_address(binary, name):
+    symbols = run("llvm-nm-19", binary).stdout
+    return int(re.search(rf"^(\w+) \w {re.escape(name)}$", symbols, re.M)[1], 16)
+
+
+def line_of(source, marker):
+    lines = (PROGRAMS / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if marker in line)
+
+
+def collect_command(*command, result="res", options=()):
+    words = ["defprof", "collect", "-r", result, "-frequency", "1000", *options, "--", *command]
+    return [str(word) for word in words]
+
+
+def collect(*command, result="res", options=(), user=(), **more):
+    return run(*user, *collect_command(*command, result=result, options=options), **more)
+
+
+def finalize(*options, result="res", user=(), **more):
+    return run(*user, "defprof", "finalize", "-r", result, *options, **more)
+
+
+def report(kind, *options, result="res", user=()):
+    words = ["defprof", "report", kind, "-r", result, "-format", "json", *options]
+    return json.loads(run(*user, *words).stdout)
+
+
+def module(name, result="res"):
+    (row,) = (row for row in report("modules", result=result) if row["module"] == name)
+    return row
+
+
+def self_seconds(*options, result="res"):
+    seconds = collections.Counter()
+    for row in report("hotspots", *options, result=result):
+        seconds[row["function"]] += row["self_seconds"]
+    return seconds
+
+
+def stacks(*options, result="res"):
+    counts = collections.Counter()
+    folded = run("defprof", "export", "-format", "folded", "-r", result, *options).stdout
+    for line in folded.splitlines():
+        stack, count = line.rsplit(" ", 1)
+        counts[tuple(stack.split(";"))] += int(count)
+    return counts
+
+
+def callers_of(leaf, result="res"):
+    """The distinct stacks that end in a function, from main on where they reach it."""
+    found = {stack for stack in stacks(result=result) if stack[-1] == leaf}
+    return [list(stack[stack.index("main") if "main" in stack else 0 : -1]) for stack in found]
+
+
+def about(seconds):
+    """Sampling is by CPU time, but a virtual machine's stolen time adds to it."""
+    return pytest.approx(seconds, rel=0.3, abs=0.012)
+
+
+def assert_known_is_named(result="res", lines=True):
+    assert callers_of("heavy", result) == [OUTER]
+    assert callers_of("inlined", result) == ([OUTER] if lines else [])
+
+
+def assert_unnamed(name, result="res"):
+    names = {row["function"] for row in report("hotspots", result=result) if row["module"] == name}
+    assert names
+    assert all(re.fullmatch(rf"{re.escape(name)}\+0x[0-9a-f]+", function) for function in names)
+
+
+def symbolize(binary, *addresses, options=()):
+    text = "".join(f"{address:#x}\n" for address in addresses)
+    done = run("defprof", "symbolize", "-e", binary, "-format", "json", *options, input=text)
+    return [json.loads(line)["frames"] for line in done.stdout.splitlines()]
+
+
+def raw_file(result="res"):
+    (path,) = pathlib.Path(result).glob("raw/*/*.raw")
+    return path
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return outcome
+
+
+def child_named(parent, name):
+    def find():
+        children = pathlib.Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+        comms = {pathlib.Path(f"/proc/{pid}/comm").read_text().strip(): pid for pid in children}
+        return comms.get(name)
+
+    return int(wait_until(find))
+
+
+def in_namespace(kinds):
+    """A prefix that runs a command in new namespaces, such as "-m" for mounts."""
+    prefix = ["unshare", *kinds] if os.getuid() == 0 else ["unshare", "-Ur", *kinds]
+    if run(*prefix, "true", status=None).returncode:
+        pytest.skip("the kernel does not let this user create namespaces")
+    return prefix

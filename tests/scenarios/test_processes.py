@@ -1,0 +1,198 @@
+"""Time lands in the right function, thread and process, whatever the program does."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import (
+    NO_BUILD_ID,
+    UNPRIVILEGED,
+    about,
+    assert_known_is_named,
+    build,
+    build_library,
+    callers_of,
+    child_named,
+    collect,
+    collect_command,
+    finalize,
+    module,
+    report,
+    run,
+    self_seconds,
+)
+
+
+def ids_printed(done):
+    lines = [line.split() for line in done.stdout.splitlines()]
+    return [(name, int(pid), int(tid)) for name, pid, tid in lines]
+
+
+def seconds_by(key, column):
+    rows = report("hotspots", "-group-by", f"{key},function")
+    return {(row["function"], row[column]): row["self_seconds"] for row in rows}
+
+
+def test_known_cpu_time(user):
+    done = collect(build("app"), 0.1, user=user)
+    assert "defprof finalize -r res" in done.stderr
+    seconds = self_seconds()
+    assert (seconds["heavy"], seconds["light"]) == (about(0.3), about(0.1))
+    assert seconds["inlined"] == about(0.1)
+    summary = report("summary")
+    assert summary["cpu_seconds"] == about(0.5)
+    assert summary["user_seconds"] + summary["system_seconds"] == about(0.5)
+    assert summary["complete_stack_percent"] > 98
+    assert (summary["finished"], summary["warnings"]) == (True, [])
+    assert (summary["processes"], summary["threads"], summary["sampler"]) == (1, 1, "perf")
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected", "processes"),
+    [
+        ("fork", {"in_parent": 0.1, "in_child": 0.2}, 2),
+        ("exec", {"in_parent": 0.1, "after_exec": 0.15}, 1),
+        ("thread-exec", {"in_parent": 0.1, "after_exec": 0.15}, 1),
+        ("daemon", {"in_parent": 0.1, "in_daemon": 0.3}, 3),
+    ],
+)
+def test_work_is_counted_in_the_right_process(mode, expected, processes, user):
+    done = collect(build("app", "processes.c"), mode, options=["-follow", "all"], user=user)
+    seconds = seconds_by("process", "pid")
+    printed = ids_printed(done)
+    assert {name: seconds[name, pid] for name, pid, _ in printed} == {
+        name: about(time) for name, time in expected.items()
+    }
+    summary = report("summary")
+    assert summary["processes"] == processes
+    assert summary["user_seconds"] + summary["system_seconds"] == about(sum(expected.values()))
+    accounted = {row["pid"]: row["user_seconds"] for row in summary["process_times"]}
+    name, pid, _ = printed[-1]
+    assert accounted[pid] == about(expected[name] + (0.1 if processes == 1 else 0))
+
+
+def test_threads_have_their_own_time_and_names(user):
+    done = collect(build("app", "processes.c"), "threads", user=user)
+    seconds = seconds_by("thread", "tid")
+    assert [seconds[name, tid] for name, _, tid in ids_printed(done)] == [about(0.1)] * 5
+    assert self_seconds("-filter", "thread=worker-2")["in_thread"] == about(0.1)
+    assert all("start_thread" in stack for stack in callers_of("in_thread"))
+
+
+def test_a_program_that_changes_its_affinity_loses_nothing():
+    first = min(os.sched_getaffinity(0))
+    collect(build("app", "processes.c"), "affinity", user=["taskset", "-c", first])
+    assert self_seconds()["in_thread"] == about(0.2)
+
+
+def test_following_the_root_says_what_is_left_running():
+    done = collect("sh", "-c", "sleep 5 >/dev/null 2>&1 & echo $!")
+    os.kill(int(done.stdout), signal.SIGKILL)
+    assert f"pid {done.stdout.strip()}); -follow all" in done.stderr
+    assert any("still running" in warning for warning in report("summary")["warnings"])
+
+
+def test_a_plugin_that_takes_anothers_address_gets_its_own_time(user):
+    plugins = [build_library(f"{name}.so", f"-DHOT={name}") for name in ("first", "second")]
+    done = collect(build("app", "loader.c"), 0.1, *plugins, plugins[0], user=user)
+    assert len(set(done.stdout.split())) == 1
+    seconds = self_seconds()
+    assert (seconds["first"], seconds["second"]) == (about(0.2), about(0.1))
+
+
+def test_a_stalled_collector_loses_samples_but_gives_no_wrong_name():
+    plugins = [build_library(f"{name}.so", f"-DHOT={name}") for name in ("first", "second")]
+    words = collect_command(build("app", "loader.c"), 0.5, *plugins)
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as launcher:
+        launcher.stdout.readline()
+        recorder = child_named(launcher.pid, "dp-recorder")
+        os.kill(recorder, signal.SIGSTOP)
+        launcher.stdout.readline()
+        os.kill(recorder, signal.SIGCONT)
+    seconds, summary = self_seconds(), report("summary")
+    assert seconds["second"] == about(0.5)
+    assert seconds["first"] + summary["lost_samples"] / 1000 == about(0.5)
+    assert any("could not keep up" in warning for warning in summary["warnings"])
+
+
+@pytest.mark.parametrize("flags", [[], [NO_BUILD_ID]])
+def test_a_binary_replaced_while_it_runs_keeps_its_identity(flags, user):
+    app = build("app", "known.c", *flags)
+    shutil.copy(app, build("kept/app"))
+    other = build("other", "known.c", "-DHEAVY=wrong", "-DOTHER_CODE=5", *flags)
+    with subprocess.Popen([*user, *collect_command(app, 0.1, options=["-q"])]) as launcher:
+        child_named(launcher.pid, "app")
+        other.rename(app)
+    finalize("-search-dir", "kept")
+    assert module("app")["resolved_path"].endswith("kept/app")
+    assert_known_is_named()
+
+
+def test_a_binary_deleted_before_the_collector_sees_it_is_known_by_its_build_id():
+    build("app", "known.c", "-no-pie")
+    shutil.copy("app", "kept")
+    words = collect_command("sh", "-c", "echo; read go; ./app 0.005; rm app; echo")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(words, bufsize=0, **pipes) as launcher:
+        launcher.stdout.readline()
+        recorder = child_named(launcher.pid, "dp-recorder")
+        os.kill(recorder, signal.SIGSTOP)
+        launcher.stdin.write(b"\n")
+        launcher.stdout.readline()
+        os.kill(recorder, signal.SIGCONT)
+    finalize("-search-dir", ".")
+    if not module("app")["build_id"]:
+        pytest.skip("the kernel does not report build-ids with mappings")
+    assert module("app")["match"] == "build-id"
+    assert self_seconds()["heavy"] > 0
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"), [(["true"], "was short"), (["sleep", "1"], "mostly waited")]
+)
+def test_few_samples_are_explained(command, reason, user):
+    explanation = rf"sample.* in [\d.]+ s elapsed, [\d.]+ s user and [\d.]+ s system time.*{reason}"
+    collected = run(*user, "defprof", "collect", "-r", "res", *command)
+    hotspots = run("defprof", "report", "hotspots", "-r", "res")
+    for text in (collected.stderr, hotspots.stderr, report("summary")["warnings"][0]):
+        assert re.search(explanation.replace(reason, f"({reason}|mostly waited)"), text)
+    assert run("defprof", "report", "hotspots", "-r", "res").stderr.count("s system time") == 1
+
+
+def test_time_in_system_calls_is_explained(user):
+    collect(build("app", "processes.c"), "system", user=user)
+    summary = report("summary")
+    assert summary["system_seconds"] == about(0.4)
+    assert summary["cpu_seconds"] + summary["unsampled_seconds"] == about(0.4)
+    assert any("in the kernel" in warning for warning in summary["warnings"])
+    if summary["process_times"][0]["samples_system_time"]:
+        assert self_seconds()["read"] == about(0.4)
+    else:
+        assert summary["unsampled_seconds"] == about(0.4)
+
+
+def test_many_short_processes_are_all_counted():
+    collect("sh", "-c", "for i in $(seq 300); do /bin/true; done")
+    assert report("summary")["processes"] == 302
+
+
+def test_raw_data_is_on_disk_within_a_second():
+    app = build("app")
+    with subprocess.Popen(collect_command(app, 10), start_new_session=True) as launcher:
+        target = child_named(launcher.pid, "app")
+        time.sleep(2.5)
+        with open(f"/proc/{target}/schedstat") as statistics:
+            used = int(statistics.read().split()[0]) / 1e9
+        os.killpg(launcher.pid, signal.SIGKILL)
+    summary = report("summary")
+    assert summary["cpu_seconds"] > used - 1.2 and summary["elapsed_seconds"] > 1.4
+    assert not summary["finished"] and "unfinished" in summary["warnings"][0]
+
+
+def test_little_locked_memory_gives_smaller_rings():
+    collect(build("app"), user=[*UNPRIVILEGED, "prlimit", "--memlock=65536"])
+    assert_known_is_named()

@@ -1,0 +1,36 @@
+"""Debian's own programs, and the README's demonstration."""
+
+from harness import ROOT, collect, finalize, in_build_id_tree, module, report, run, self_seconds
+
+
+def test_python(user):
+    script = (ROOT / "bench" / "interpreter_work.py").read_text()
+    collect("/usr/bin/python3.11", "-", 1, user=user, input=script)
+    finalize("-strict", user=user)
+    assert self_seconds().most_common(1)[0][0] == "_PyEval_EvalFrameDefault"
+    assert report("summary")["complete_stack_percent"] > 99
+    row = module("python3.11")
+    assert (row["match"], row["detail"]) == ("exact", "lines")
+    assert row["debug_path"] == str(in_build_id_tree("/usr/lib/debug", "/usr/bin/python3.11"))
+
+
+def test_lammps(user, here, monkeypatch):
+    for name, value in [
+        ("HOME", here),
+        ("TMPDIR", here),
+        ("OMPI_MCA_ess_singleton_isolated", 1),
+        ("OMPI_MCA_btl", "self"),
+    ]:
+        monkeypatch.setenv(name, str(value))
+    done = collect(
+        "lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none", user=user
+    )
+    assert "Total wall time" in done.stdout
+    finalize("-strict", user=user)
+    assert "LAMMPS_NS::PairLJCut::compute(int, int)" in dict(self_seconds().most_common(3))
+    assert report("summary")["complete_stack_percent"] > 90
+
+
+def test_the_demonstration():
+    output = run(ROOT / "scripts" / "demo").stdout
+    assert "libstencil.so" in output and "diffuse" in output

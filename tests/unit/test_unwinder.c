@@ -1,0 +1,285 @@
+/*
+ * Interrupts this program at arbitrary instructions, and unwinds each sample as the collector
+ * would. The independent answer is a shadow stack of return addresses that the functions keep
+ * themselves. It needs no perf events, so it also runs for aarch64 under qemu.
+ */
+#include "tests/unit/unit.h"
+
+#include <alloca.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <ucontext.h>
+
+#include "base/clock.h"
+#include "collector/module_table.h"
+#include "collector/procfs.h"
+#include "collector/unwind/unwinder.h"
+#include "tests/programs/burn.h"
+
+enum {
+    SAMPLES = 300,
+    DEEPEST = 600,
+    STACK_COPY = 128 * 1024
+};
+
+struct sample {
+    struct registers registers;
+    uint8_t stack[STACK_COPY];
+    size_t stack_size, depth;
+    uint64_t shadow[DEEPEST];
+};
+
+static struct sample samples[SAMPLES];
+static volatile size_t taken, depth;
+static volatile uint64_t shadow[DEEPEST];
+static uint64_t stack_top;
+
+#define ENTER() (shadow[depth] = (uint64_t)__builtin_return_address(0), depth++)
+#define LEAVE() (depth--)
+
+static __attribute__((no_sanitize("address"))) void take_sample(int signal __attribute__((unused)),
+                                                                siginfo_t *info
+                                                                __attribute__((unused)),
+                                                                void *context)
+{
+    if (taken == SAMPLES || depth == 0)
+        return;
+    struct sample *sample = &samples[taken];
+    const mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
+#ifdef __x86_64__
+    static const int slots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    for (unsigned number = 0; number < COUNT_OF(slots); number++)
+        registers_set(&sample->registers, number, (uint64_t)machine->gregs[slots[number]]);
+#else
+    for (unsigned number = 0; number < COUNT_OF(machine->regs); number++)
+        registers_set(&sample->registers, number, machine->regs[number]);
+    registers_set(&sample->registers, architecture.sp, machine->sp);
+    registers_set(&sample->registers, architecture.pc, machine->pc);
+#endif
+    const volatile uint64_t *sp = (const uint64_t *)sample->registers.values[architecture.sp];
+    sample->stack_size = MIN(stack_top - (uint64_t)sp, STACK_COPY);
+    for (size_t index = 0; index < sample->stack_size / 8; index++)
+        ((uint64_t *)sample->stack)[index] = sp[index];
+    sample->depth = depth;
+    for (size_t index = 0; index < depth; index++)
+        sample->shadow[index] = shadow[index];
+    taken++;
+}
+
+struct process {
+    struct raw_writer writer;
+    struct module_table modules;
+    struct address_space space;
+    struct unwinder unwinder;
+};
+
+static void process_deinit(struct process *process)
+{
+    address_space_deinit(&process->space);
+    module_table_deinit(&process->modules);
+    unwinder_deinit(&process->unwinder);
+    raw_writer_deinit(&process->writer);
+}
+
+static void map_self(struct process *process)
+{
+    SCOPED(process_maps_deinit) struct process_maps maps = {0};
+    process->modules.writer = &process->writer;
+    must(procfs_maps((uint32_t)getpid(), &maps));
+    vector_each (report, &maps.reports) {
+        struct mapping mapping = {report->start, report->end, report->offset};
+        must(module_table_identify(&process->modules, (uint32_t)getpid(), report, clock_now(),
+                                   &mapping.module));
+        must(address_space_add(&process->space, mapping));
+    }
+}
+
+static bool is_return_to(const struct process *process, const struct stack_frame *frame,
+                         uint64_t address)
+{
+    const struct mapping *mapping = address_space_find(&process->space, address);
+    uint64_t in_module;
+    return mapping && mapping->module == frame->module &&
+           mapping_translate(mapping, address, &in_module) &&
+           site_address(site_of(frame), in_module, true) == frame->address;
+}
+
+/* The stack must hold the shadow's return addresses, with at most `others` among and after them. */
+static void check_against_shadow(const struct process *process, const struct sample *sample,
+                                 size_t others)
+{
+    const struct unwinder *unwinder = &process->unwinder;
+    size_t matched = 0, unmatched = 0;
+    for (size_t index = unwinder->frames.count; index-- > 0;) {
+        if (matched < sample->depth &&
+            is_return_to(process, &unwinder->frames.items[index], sample->shadow[matched]))
+            matched++;
+        else
+            unmatched += matched > 0;
+    }
+    assert_int_equal(matched, sample->depth);
+    assert_in_range(unmatched, 1, others);
+}
+
+/* Returns how many stacks were complete. All of those must be right. */
+static size_t sample_and_check(void (*workload)(void), size_t others)
+{
+    struct sigaction action = {.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(SIGALRM, &action, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 700}, {0, 700}}, NULL);
+    for (taken = 0; taken < SAMPLES;)
+        workload();
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+
+    SCOPED(process_deinit) struct process process = {0};
+    map_self(&process);
+    size_t complete = 0;
+    for (const struct sample *sample = samples; sample < samples + SAMPLES; sample++) {
+        must(unwind(&process.unwinder, &process.space, 0, &sample->registers,
+                    bytes_at(sample->stack, sample->stack_size)));
+        if (process.unwinder.complete)
+            check_against_shadow(&process, sample, others);
+        complete += process.unwinder.complete;
+        /* With too little of the stack, the walk must say so. */
+        must(unwind(&process.unwinder, &process.space, 0, &sample->registers,
+                    bytes_at(sample->stack, 64)));
+        assert_false(process.unwinder.complete);
+    }
+    return complete;
+}
+
+static FRAME void spin(void)
+{
+    ENTER();
+    for (volatile int round = 0; round < 200; round++)
+        continue;
+    LEAVE();
+}
+
+static FRAME void recurse(int levels)
+{
+    ENTER();
+    if (levels)
+        recurse(levels - 1);
+    spin();
+    LEAVE();
+}
+
+static FRAME void deep_recursion(void)
+{
+    recurse(500);
+}
+
+static FRAME __attribute__((no_sanitize("address"))) void realigned(void)
+{
+    _Alignas(128) char aligned[128];
+    ENTER();
+    char *variable = alloca(16 + depth);
+    __asm__ volatile("" : : "r"(aligned), "r"(variable) : "memory");
+    LEAVE();
+}
+
+static FRAME void calls_realigned(void)
+{
+    ENTER();
+    for (int round = 0; round < 100; round++)
+        realigned();
+    LEAVE();
+}
+
+static FRAME void through_stubs(void)
+{
+    ENTER();
+    for (int round = 0; round < 1000; round++)
+        __asm__ volatile("" : : "r"(rand()));
+    LEAVE();
+}
+
+static FRAME void handle(int signal __attribute__((unused)))
+{
+    for (int round = 0; round < 100; round++)
+        spin();
+}
+
+static FRAME void signalled(void)
+{
+    ENTER();
+    raise(SIGUSR1);
+    LEAVE();
+}
+
+void without_rules(long rounds);
+void with_frame_pointer(void (*callee)(void));
+#ifdef __aarch64__
+/* Like the vdso's. qemu's own is in no file, so it could not be read. */
+void return_from_signal(void);
+__asm__(".text\n .globl return_from_signal\n nop\n return_from_signal: mov x8, #139\n svc #0\n");
+#endif
+
+static FRAME __attribute__((optimize("no-omit-frame-pointer"))) void calls_without_rules(void)
+{
+    ENTER();
+    without_rules(100000);
+    LEAVE();
+}
+
+static FRAME void calls_with_frame_pointer(void)
+{
+    ENTER();
+    with_frame_pointer(spin);
+    LEAVE();
+}
+
+TEST(recursion_is_exact)
+{
+    assert_int_equal(sample_and_check(deep_recursion, 2), SAMPLES);
+}
+
+TEST(realigned_frames_are_exact_in_prologues_and_epilogues_too)
+{
+    assert_int_equal(sample_and_check(calls_realigned, 2), SAMPLES);
+}
+
+TEST(stubs_and_libraries_are_crossed)
+{
+    assert_int_equal(sample_and_check(through_stubs, 5), SAMPLES);
+}
+
+TEST(signal_frames_are_crossed)
+{
+#ifdef __aarch64__
+    /* The kernel's struct: a handler, SA_RESTORER, the restorer and a mask. */
+    uint64_t action[] = {(uint64_t)handle, 0x04000000, (uint64_t)return_from_signal, 0};
+    assert_int_equal(syscall(SYS_rt_sigaction, SIGUSR1, action, NULL, sizeof(uint64_t)), 0);
+#else
+    signal(SIGUSR1, handle);
+#endif
+    assert_int_equal(sample_and_check(signalled, 9), SAMPLES);
+}
+
+TEST(a_callers_frame_pointer_is_not_followed)
+{
+    assert_in_range(sample_and_check(calls_without_rules, 2), 0, SAMPLES / 2);
+}
+
+TEST(a_functions_own_frame_pointer_is_followed)
+{
+    assert_in_range(sample_and_check(calls_with_frame_pointer, 3), SAMPLES / 2, SAMPLES);
+}
+
+int main(int count __attribute__((unused)), char **arguments)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(recursion_is_exact),
+        cmocka_unit_test(realigned_frames_are_exact_in_prologues_and_epilogues_too),
+        cmocka_unit_test(stubs_and_libraries_are_crossed),
+        cmocka_unit_test(signal_frames_are_crossed),
+        cmocka_unit_test(a_callers_frame_pointer_is_not_followed),
+        cmocka_unit_test(a_functions_own_frame_pointer_is_followed),
+    };
+    stack_top = (uint64_t)arguments;
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
