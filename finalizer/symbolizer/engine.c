@@ -93,7 +93,11 @@ static struct error *name_place(struct assembly *assembly, const struct code_sco
     struct function_name name = scope ? scope->name : (struct function_name){"", ""};
     const char *shown = name.symbol;
     if (symbol && (!scope || scope->parent == NO_INDEX)) {
-        name.symbol = symbol->name;
+        /* As in llvm-symbolizer, a separate file's symbols yield to its DWARF for the linkage name.
+         */
+        const struct function_symbol *own =
+            symbol_table_find_own(&assembly->engine->table, symbol->start);
+        name.symbol = own ? own->name : *name.symbol ? name.symbol : symbol->name;
         shown = symbol_table_public_name(&assembly->engine->table, symbol);
         if (!scope || !scope->is_fortran)
             name.readable = "";

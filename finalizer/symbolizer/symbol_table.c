@@ -157,6 +157,18 @@ static struct error *add_stubs(struct symbol_table *table, const struct elf_file
     return NULL;
 }
 
+static struct error *index_exported(struct symbol_table *table, const struct elf_file *binary)
+{
+    size_t first = table->symbols.count;
+    TRY(add_symbols(table, binary, SHT_DYNSYM));
+    for (size_t index = first; index < table->symbols.count; index++) {
+        const struct function_symbol *symbol = &table->symbols.items[index];
+        TRY(range_index_add(&table->exported, symbol->start, symbol->start + symbol->size, index));
+    }
+    range_index_sort(&table->exported);
+    return NULL;
+}
+
 struct error *symbol_table_init(struct symbol_table *table, const struct elf_file *binary,
                                 const struct elf_file *debug)
 {
@@ -169,7 +181,12 @@ struct error *symbol_table_init(struct symbol_table *table, const struct elf_fil
         TRY(add_symbols(table, &table->embedded, SHT_SYMTAB));
     }
     TRY(index_symbols(table, binary));
-    return binary->elf ? add_stubs(table, binary) : NULL;
+    if (!binary->elf)
+        return NULL;
+    TRY(add_stubs(table, binary));
+    table->is_separate =
+        debug->elf && elf_file_section(debug, ".symtab") && !elf_file_section(binary, ".symtab");
+    return table->is_separate ? index_exported(table, binary) : NULL;
 }
 
 const struct function_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
@@ -179,8 +196,18 @@ const struct function_symbol *symbol_table_find(const struct symbol_table *table
     return range ? &table->symbols.items[range->value] : NULL;
 }
 
+const struct function_symbol *symbol_table_find_own(const struct symbol_table *table,
+                                                    uint64_t address)
+{
+    if (!table->is_separate)
+        return symbol_table_find(table, address);
+    const struct indexed_range *range = range_index_innermost(&table->exported, address);
+    return range ? &table->symbols.items[range->value] : NULL;
+}
+
 void symbol_table_deinit(struct symbol_table *table)
 {
+    range_index_deinit(&table->exported);
     vector_deinit(&table->symbols);
     range_index_deinit(&table->sized);
     range_index_deinit(&table->unsized);

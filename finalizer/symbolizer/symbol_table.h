@@ -22,6 +22,9 @@ struct function_symbol {
 struct symbol_table {
     VECTOR(struct function_symbol) symbols;
     struct range_index sized, unsized;
+    /* If the full table is a separate file's: the binary's own symbols, which then come last. */
+    bool is_separate;
+    struct range_index exported;
     /* DETAIL_SYMBOL_TABLE at most. */
     enum detail detail;
     /* The decompressed .gnu_debugdata, and the names of stubs. */
@@ -34,6 +37,9 @@ MUST_CHECK struct error *symbol_table_init(struct symbol_table *table,
                                            const struct elf_file *binary,
                                            const struct elf_file *debug);
 const struct function_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+/* Only among the symbols that the binary itself has. */
+const struct function_symbol *symbol_table_find_own(const struct symbol_table *table,
+                                                    uint64_t address);
 void symbol_table_deinit(struct symbol_table *table);
 
 static inline const char *symbol_table_public_name(const struct symbol_table *table,

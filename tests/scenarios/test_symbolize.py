@@ -7,7 +7,6 @@ import re
 import shutil
 import socket
 import subprocess
-import urllib.request
 
 import pytest
 from harness import (
@@ -19,6 +18,7 @@ from harness import (
     build_library,
     collect,
     finalize,
+    in_namespace,
     module,
     run,
     split_debug,
@@ -201,32 +201,29 @@ def test_workers_and_the_memory_limit_change_no_name(monkeypatch):
 
 
 @pytest.fixture
-def listener(monkeypatch, here):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.getsockname()[1]}")
-        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(here / "downloads"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield server
+def use_port(monkeypatch, here):
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(here / "downloads"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return lambda port: monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{port}")
 
 
 @pytest.fixture
-def serve(listener):
+def serve(use_port):
+    """Starts a server, and gives the prefix for its clients.
+
+    debuginfod listens on every interface, so it gets a network with nothing but loopback.
+    """
     servers = []
 
-    def is_ready():
-        try:
-            with urllib.request.urlopen(os.environ["DEBUGINFOD_URLS"] + "/metrics") as answer:
-                return b"found_debuginfo_total" in answer.read()
-        except OSError:
-            return False
-
     def start(directory):
-        port = str(listener.getsockname()[1])
-        listener.close()
-        words = ["debuginfod", "-p", port, "-d", ":memory:", "-c", "1", "-F", directory]
-        upstream = {**os.environ, "DEBUGINFOD_URLS": ""}
-        servers.append(subprocess.Popen(words, env=upstream, stderr=subprocess.DEVNULL))
-        wait_until(is_ready)
+        script = 'ip link set lo up && exec debuginfod -v -v -p 8002 -d :memory: -c 1 -F "$0"'
+        words = [*in_namespace(["-n"]), "sh", "-c", script, directory]
+        with open("server.log", "w") as log:
+            servers.append(subprocess.Popen(words, stderr=log))
+        wait_until(lambda: "recorded buildid" in pathlib.Path("server.log").read_text())
+        use_port(8002)
+        same_user = [] if os.getuid() == 0 else ["-U", "--preserve-credentials"]
+        return ["nsenter", "-t", servers[-1].pid, "-n", *same_user]
 
     yield start
     for server in servers:
@@ -238,10 +235,10 @@ def test_debuginfod_is_used_only_when_asked(serve):
     run("strip", build("served/app"), "-o", "app")
     collect("./app")
     os.remove("app")
-    serve("served")
-    finalize("-strict", status=3)
+    client = serve("served")
+    finalize("-strict", user=client, status=3)
     assert not os.path.exists("downloads")
-    finalize("-strict", "-debuginfod")
+    finalize("-strict", "-debuginfod", user=client)
     assert module("app")["match"] == "exact"
     assert_known_is_named()
 
@@ -250,15 +247,18 @@ def test_a_download_is_validated_like_any_file(serve):
     collect(build("app", "known.c", FIXED_BUILD_ID))
     os.remove("app")
     build("served/app", "known.c", FIXED_BUILD_ID, "-DHEAVY=wrong", "-DOTHER_CODE=5")
-    serve("served")
-    assert "although the build-id is the same" in finalize("-debuginfod").stderr
+    assert (
+        "although the build-id is the same" in finalize("-debuginfod", user=serve("served")).stderr
+    )
     assert_unnamed("app")
 
 
-def test_a_server_that_never_answers_is_given_up_on_once(listener, monkeypatch):
+def test_a_server_that_never_answers_is_given_up_on_once(use_port, monkeypatch):
     libraries = [
         build_library(f"lib{number}.so", "-s", f"-DHOT=hot{number}") for number in range(3)
     ]
     collect(build("loader", "loader.c"), 0.02, *libraries)
     monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
-    assert finalize("-debuginfod", "-strict").stderr.count("did not answer within 1 s") == 1
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        use_port(silent.getsockname()[1])
+        assert finalize("-debuginfod", "-strict").stderr.count("did not answer within 1 s") == 1
