@@ -1,6 +1,7 @@
 /* A typed, growable array. A zeroed vector is empty. Growing it moves its items. */
 #pragma once
 
+#include <assert.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -37,6 +38,10 @@ void vector_deinit(void *vector);
             (vector)->items[(vector)->count++] = pushed_item;                                      \
         push_error;                                                                                \
     })
+
+/* For an index that comes from another table, where the analyzer cannot see that it is in range. */
+#define vector_at(vector, index)                                                                   \
+    (assert((vector)->items && (index) < (vector)->count), &(vector)->items[index])
 
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 

@@ -156,9 +156,8 @@ static struct error *join_variants(struct catalog *catalog)
     }
     /* Those that were joined to another have no paths left. */
     uint32_t kept = 0;
-    TRY(vector_reserve(&new_index, catalog->modules.count));
     vector_each (module, &catalog->modules) {
-        new_index.items[new_index.count++] = kept;
+        TRY(vector_push(&new_index, kept));
         if (module->paths.count)
             catalog->modules.items[kept++] = *module;
     }

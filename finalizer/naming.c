@@ -181,8 +181,10 @@ struct error *name_profile(struct profile *profile, const struct catalog *catalo
 {
     SCOPED(naming_deinit) struct naming naming = {profile};
     SCOPED(vector_deinit) VECTOR(const struct symbols *) used = {0};
-    vector_each (names, &resolution->modules)
-        TRY(vector_push(&used, names->tables.count ? names->tables.items[0] : NULL));
+    TRY(vector_resize(&used, resolution->modules.count, 0));
+    for (size_t index = 0; index < resolution->modules.count; index++)
+        if (resolution->modules.items[index].tables.count)
+            used.items[index] = resolution->modules.items[index].tables.items[0];
     vector_each (frame, &profile->frames) {
         const struct identity *identity = &catalog->modules.items[frame->module].identity;
         buffer_format(&naming.fallback, "%s", path_base(identity->path));
@@ -190,7 +192,7 @@ struct error *name_profile(struct profile *profile, const struct catalog *catalo
             buffer_printf(&naming.fallback, "+0x%" PRIx64,
                           MIN(frame->function_start, frame->address));
         struct choice choice =
-            choose_place(&resolution->modules.items[frame->module], frame->address);
+            choose_place(vector_at(&resolution->modules, frame->module), frame->address);
         if (!choice.table) {
             TRY(add_place(&naming, (struct place){.caller = NO_INDEX}, &frame->place));
             continue;
@@ -198,9 +200,9 @@ struct error *name_profile(struct profile *profile, const struct catalog *catalo
         frame->place = choice.place;
         TRY(import_chain(&naming, choice.table, &frame->place));
         /* A module is only as sure as the most doubtful of its names. */
-        if (choice.table->origin.grade <
-            MIN(used.items[frame->module]->origin.grade, GRADE_BUILD_ID))
-            used.items[frame->module] = choice.table;
+        const struct symbols **spokesman = vector_at(&used, frame->module);
+        if (choice.table->origin.grade < MIN((*spokesman)->origin.grade, GRADE_BUILD_ID))
+            *spokesman = choice.table;
     }
     for (size_t index = 0; index < used.count; index++)
         TRY(add_module(profile, &catalog->modules.items[index].identity,

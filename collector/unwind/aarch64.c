@@ -66,7 +66,7 @@ bool architecture_signal_rule(const struct code_window *code, struct rule *rule)
         (struct rule){.cfa = {RECIPE_REGISTER, SP,
                               .number = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs)},
                       .flags = RULE_SIGNAL};
-    for (uint16_t number = 0; number <= PC; number++)
+    for (int number = 0; number <= PC; number++)
         rule_add(rule, (struct recipe){RECIPE_AT_OFFSET, .target = number, .number = 8 * number});
     return true;
 }

@@ -83,7 +83,7 @@ bool architecture_signal_rule(const struct code_window *code, struct rule *rule)
     *rule = (struct rule){
         .cfa = {RECIPE_REGISTER, SP, .number = offsetof(ucontext_t, uc_mcontext.gregs)},
         .flags = RULE_SIGNAL};
-    for (uint16_t number = 0; number <= IP; number++)
+    for (int number = 0; number <= IP; number++)
         rule_add(rule,
                  (struct recipe){RECIPE_AT_OFFSET, .target = number, .number = 8 * slots[number]});
     return true;

@@ -297,8 +297,9 @@ static struct error *plan_tasks(struct answering *answering, const struct addres
             TRY(map_put(&by_unit, range->value, index));
             TRY(vector_push(&answering->tasks, (struct task){&info->units.items[range->value]}));
         }
-        TRY(vector_push(&answering->tasks.items[index].queries, queries[position]));
-        TRY(vector_push(&answering->tasks.items[index].positions, position));
+        struct task *task = vector_at(&answering->tasks, index);
+        TRY(vector_push(&task->queries, queries[position]));
+        TRY(vector_push(&task->positions, position));
     }
     vector_sort(&answering->tasks, compare_tasks);
     return NULL;

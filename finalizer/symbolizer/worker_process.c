@@ -93,7 +93,7 @@ struct error *worker_receive_answer(int socket, struct bytes payload, struct sym
 {
     struct cursor cursor = cursor_over(payload);
     struct record record;
-    struct answer_header header;
+    struct answer_header header = {0};
     TRY(record_next(&cursor, &record) ? record_decode(&record, &answer_header_type, &header)
                                       : record_malformed("answer"));
     TRY(RECEIVE_ROWS(socket, &answer->strings.contents, header.text_size));

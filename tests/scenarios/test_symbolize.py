@@ -216,11 +216,11 @@ def serve(use_port):
     servers = []
 
     def start(directory):
-        script = 'ip link set lo up && exec debuginfod -v -v -p 8002 -d :memory: -c 1 -F "$0"'
+        script = 'ip link set lo up && exec debuginfod -v -v -v -p 8002 -d :memory: -c 1 -F "$0"'
         words = [*in_namespace(["-n"]), "sh", "-c", script, directory]
         with open("server.log", "w") as log:
             servers.append(subprocess.Popen(words, stderr=log))
-        wait_until(lambda: "recorded buildid" in pathlib.Path("server.log").read_text())
+        wait_until(lambda: "atype=" in pathlib.Path("server.log").read_text())
         use_port(8002)
         same_user = [] if os.getuid() == 0 else ["-U", "--preserve-credentials"]
         return ["nsenter", "-t", servers[-1].pid, "-n", *same_user]

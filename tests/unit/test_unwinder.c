@@ -219,8 +219,10 @@ void return_from_signal(void);
 __asm__(".text\n .globl return_from_signal\n nop\n return_from_signal: mov x8, #139\n svc #0\n");
 #endif
 
-static FRAME __attribute__((optimize("no-omit-frame-pointer"))) void calls_without_rules(void)
+static FRAME void calls_without_rules(void)
 {
+    /* Makes this function keep a frame pointer, which its callee then seems to have. */
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
     ENTER();
     without_rules(100000);
     LEAVE();
@@ -255,7 +257,7 @@ TEST(signal_frames_are_crossed)
     uint64_t action[] = {(uint64_t)handle, 0x04000000, (uint64_t)return_from_signal, 0};
     assert_int_equal(syscall(SYS_rt_sigaction, SIGUSR1, action, NULL, sizeof(uint64_t)), 0);
 #else
-    signal(SIGUSR1, handle);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
 #endif
     assert_int_equal(sample_and_check(signalled, 9), SAMPLES);
 }
