@@ -44,9 +44,34 @@ void vector_deinit(void *vector)
     memset(vector, 0, sizeof(any));
 }
 
+/* A radix sort that passes over the bytes in which all numbers agree, as most of an address's do.
+ */
+static bool sort_by_bytes(uint64_t *numbers, size_t count)
+{
+    uint64_t *spare = calloc(count, sizeof(*spare)), differing = 0;
+    for (size_t index = 0; index < count; index++)
+        differing |= numbers[index] ^ numbers[0];
+    for (unsigned shift = 0; spare && shift < 64; shift += 8) {
+        size_t starts[257] = {0};
+        if (!(uint8_t)(differing >> shift))
+            continue;
+        for (size_t index = 0; index < count; index++)
+            starts[1 + (uint8_t)(numbers[index] >> shift)]++;
+        for (size_t byte = 1; byte < COUNT_OF(starts); byte++)
+            starts[byte] += starts[byte - 1];
+        for (size_t index = 0; index < count; index++)
+            spare[starts[(uint8_t)(numbers[index] >> shift)]++] = numbers[index];
+        memcpy(numbers, spare, count * sizeof(*spare));
+    }
+    bool sorted = spare;
+    free(spare);
+    return sorted;
+}
+
 void numbers_sort_unique(number_vector *numbers)
 {
-    vector_sort(numbers, compare_uint64);
+    if (numbers->count < 256 || !sort_by_bytes(numbers->items, numbers->count))
+        vector_sort(numbers, compare_uint64);
     size_t kept = 0;
     vector_each (number, numbers)
         if (kept == 0 || numbers->items[kept - 1] != *number)

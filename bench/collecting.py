@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import time
 
-from bench.measure import PYTHON_WORKLOAD, Figures, output_of, show
+from bench.measure import PYTHON_WORKLOAD, ROUNDS, Figures, output_of, show
 
 PERF = ["perf", "record", "-q", "-z", "--call-graph", "dwarf", "-o", "perf.data", "-F"]
 
@@ -48,8 +48,8 @@ def peak_mebibytes(launcher: int) -> float:
     return total / 1024
 
 
-def observe(name: str, prefix: list[str]) -> dict[str, float]:
-    words = [*prefix, PYTHON_WORKLOAD[0], "-c", WRAPPER, *PYTHON_WORKLOAD[1:]]
+def observe(name: str, prefix: list[str], amount: str = PYTHON_WORKLOAD[2]) -> dict[str, float]:
+    words = [*prefix, PYTHON_WORKLOAD[0], "-c", WRAPPER, PYTHON_WORKLOAD[1], amount]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         memory = 0.0
@@ -95,6 +95,27 @@ def one_round() -> dict[str, float]:
     return figures | observe("short", defprof(100))
 
 
+def slowdown() -> None:
+    """A machine's speed drifts by more than is being measured, so this takes many short turns."""
+
+    def one_turn() -> dict[str, float]:
+        return (
+            observe("bare", [], "1")
+            | observe("ours", defprof(1000), "1")
+            | observe("perf", perf(1000), "1")
+        )
+
+    f = Figures().gather(one_turn, 6 * ROUNDS)
+    ours, theirs = (f.ratio(f"{name} elapsed", "bare elapsed") for name in ("ours", "perf"))
+    show(
+        "Target's time against bare, 1 kHz",
+        f"{ours:.3f}",
+        f"perf {theirs:.3f}",
+        "no more than perf",
+        ours <= theirs,
+    )
+
+
 def run() -> None:
     f = Figures().gather(one_round)
     show(
@@ -135,10 +156,9 @@ def run() -> None:
         "24 MiB",
         f["fast memory"] < 24,
     )
+    long = observe("long", defprof(200), "80")
+    share = 100 * (long["long overhead"] - f["bare overhead"]) / long["long used"]
     show(
-        "Target's time against bare, 1 kHz",
-        f"{f.ratio('fast elapsed', 'bare elapsed'):.3f}",
-        f"perf {f.ratio('perf elapsed', 'bare elapsed'):.3f}",
-        "no more than perf",
-        f.ratio("fast elapsed", "perf elapsed") <= 1,
+        "Collector CPU, 200 Hz, a run ten times as long", f"{share:.2f}%", "", "0.5%", share <= 0.5
     )
+    slowdown()

@@ -41,25 +41,42 @@ static void warn_once(struct session *session)
         message_warning("%s: %s", path, remedy_for_detail((enum detail)origin->detail));
 }
 
-static struct error *answer(struct session *session, const text_vector *words)
+/* The place of a word that is no address. */
+#define NOT_AN_ADDRESS (NO_INDEX - 1)
+
+static struct error *answer(struct session *session, const text_vector *words, bool is_last)
 {
+    SCOPED(vector_deinit) VECTOR(struct named_address) entries = {0};
     SCOPED(vector_deinit) number_vector addresses = {0};
-    uint64_t address;
-    vector_each (word, words)
-        if (text_to_number(*word, 16, &address))
-            TRY(vector_push(&addresses, address));
+    vector_each (word, words) {
+        struct named_address entry = {.place = NOT_AN_ADDRESS};
+        if (text_to_number(*word, 16, &entry.address)) {
+            entry.place = NO_INDEX;
+            TRY(vector_push(&addresses, entry.address));
+        }
+        TRY(vector_push(&entries, entry));
+    }
     numbers_sort_unique(&addresses);
     TRY(binary_look_up(&session->binary, &addresses));
+    /* Its memory is then freed while we print. */
+    if (is_last)
+        worker_process_dismiss(&session->binary.symbolizer.worker);
     warn_once(session);
-    vector_each (word, words) {
-        if (text_to_number(*word, 16, &address)) {
-            TRY(print_address(&session->printer, address, &session->sink));
+    vector_each (entry, &entries)
+        if (entry->place != NOT_AN_ADDRESS)
+            *entry = *symbols_find(session->printer.symbols, entry->address);
+    vector_each (entry, &entries) {
+        const char *word = words->items[entry - entries.items];
+        if (entry != vector_last(&entries) && entry[1].place != NOT_AN_ADDRESS)
+            address_printer_prefetch(&session->printer, entry[1].place);
+        if (entry->place != NOT_AN_ADDRESS) {
+            TRY(print_address(&session->printer, *entry, &session->sink));
             continue;
         }
         if (++session->non_addresses <= MOST_COMPLAINTS)
             message_error(
-                error_new("'%s' is not an address; give one a line, in hexadecimal", *word));
-        print_non_address(&session->printer, *word, &session->sink);
+                error_new("'%s' is not an address; give one a line, in hexadecimal", word));
+        print_non_address(&session->printer, word, &session->sink);
     }
     return sink_flush(&session->sink);
 }
@@ -69,7 +86,7 @@ static struct error *answer_input(struct session *session)
     SCOPED(line_reader_deinit) struct line_reader reader = {STDIN_FILENO, "standard input"};
     SCOPED(vector_deinit) text_vector lines = {0};
     do
-        TRY(line_reader_next(&reader, &lines) ?: answer(session, &lines));
+        TRY(line_reader_next(&reader, &lines) ?: answer(session, &lines, reader.at_end));
     while (lines.count);
     return NULL;
 }
@@ -118,7 +135,7 @@ struct error *command_symbolize(char *const *arguments, int *status)
     TRY(sink_init(&session.sink, NULL));
     session.printer.symbols = &session.binary.symbolizer.known;
     session.printer.as_json = format;
-    TRY(line.operands.count ? answer(&session, &line.operands) : answer_input(&session));
+    TRY(line.operands.count ? answer(&session, &line.operands, true) : answer_input(&session));
     *status = session.non_addresses ? EXIT_FAILED : EXIT_DONE;
     return NULL;
 }

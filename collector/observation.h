@@ -58,6 +58,12 @@ struct observation {
     };
 };
 
+/* Above a main thread's first frame lie kilobytes of environment and padding, not worth copying. */
+struct stack_top {
+    uint32_t tid;
+    uint64_t address;
+};
+
 /* One round of observations, in order of time, and all later than those of the round before. */
 struct batch {
     struct job job;
@@ -66,6 +72,8 @@ struct batch {
     uint64_t lost_samples;
     /* The kernel took fewer samples than it was asked to. */
     bool throttled;
+    /* What unwinding has found out, for the sampler when it fills the batch again. */
+    struct stack_top top;
 };
 
 static inline struct bytes batch_bytes(const struct batch *batch, struct extent extent)

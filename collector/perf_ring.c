@@ -57,6 +57,7 @@ struct error *perf_ring_map(struct perf_ring *ring, size_t size)
     if (memory == MAP_FAILED)
         return error_system(errno, "cannot map a perf ring buffer");
     ring->page = memory;
+    ring->data = (const uint8_t *)memory + page_size();
     ring->size = size;
     return NULL;
 }
@@ -69,12 +70,17 @@ void perf_ring_deinit(struct perf_ring *ring)
     close_descriptor(&ring->descriptor);
 }
 
+static const uint8_t *address_in(const struct perf_ring *ring, uint64_t position)
+{
+    return ring->data + (position & (ring->size - 1));
+}
+
 static void copy_out(const struct perf_ring *ring, uint64_t position, void *into, size_t size)
 {
-    const uint8_t *data = (const uint8_t *)ring->page + page_size();
-    size_t offset = position & (ring->size - 1), before_end = MIN(size, ring->size - offset);
-    memcpy(into, data + offset, before_end);
-    memcpy((uint8_t *)into + before_end, data, size - before_end);
+    size_t before_end = MIN(size, ring->size - (position & (ring->size - 1)));
+    memcpy(into, address_in(ring, position), before_end);
+    if (before_end < size)
+        memcpy((uint8_t *)into + before_end, ring->data, size - before_end);
 }
 
 static void take(struct reader *reader, void *into, size_t size)
@@ -126,6 +132,9 @@ static void decode_sample(struct reader *reader, struct observation *observation
     uint64_t requested = take_number(reader), filled = 0;
     if (requested && abi == PERF_SAMPLE_REGS_ABI_64)
         copy_out(reader->ring, reader->position + requested, &filled, sizeof(filled));
+    const struct stack_top *top = &reader->batch->top;
+    if (observation->tid == top->tid)
+        filled = MIN(filled, top->address - registers.values[architecture.sp]);
     observation->contents = keep_next(reader, MIN(filled, requested));
 }
 
@@ -174,6 +183,7 @@ static bool decode(struct reader *reader, struct perf_event_header header,
         observation->kind =
             header.misc & PERF_RECORD_MISC_COMM_EXEC ? OBSERVED_EXEC : OBSERVED_RENAME;
         observation->contents = keep_next(reader, PERF_LARGEST_RECORD);
+        reader->batch->top.tid = 0;
         return true;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -212,6 +222,9 @@ struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request
         copy_out(ring, tail, &header, sizeof(header));
         if (header.size < sizeof(header) + sizeof(id))
             return error_new("the kernel's perf ring buffer holds a malformed record");
+        /* The next record is likely a sample too, whose length is at its far end. */
+        __builtin_prefetch(address_in(ring, tail + header.size));
+        __builtin_prefetch(address_in(ring, tail + 2 * (uint64_t)header.size - sizeof(uint64_t)));
         struct reader reader = {ring, tail + sizeof(header), tail + header.size, batch};
         copy_out(ring,
                  header.type == PERF_RECORD_SAMPLE ? reader.position : reader.end - sizeof(id), &id,

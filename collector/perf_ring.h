@@ -17,6 +17,7 @@ struct perf_ring {
     uint32_t cpu;
     /* The control page, which the data follows. NULL until it is mapped. */
     struct perf_event_mmap_page *page;
+    const uint8_t *data;
     /* Of the data: a power of two. */
     size_t size;
 };

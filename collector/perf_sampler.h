@@ -20,7 +20,7 @@ struct perf_sampler {
  */
 MUST_CHECK struct error *perf_sampler_init(struct perf_sampler *sampler, pid_t pid, uint64_t period,
                                            uint64_t stack_size);
-/* Fills an empty batch with all that happened until now, copying about `room` bytes at most. */
+/* Adds all that happened until now to a batch, whose data stays within about `room` bytes. */
 MUST_CHECK struct error *perf_sampler_drain(struct perf_sampler *sampler, size_t room,
                                             struct batch *batch);
 void perf_sampler_deinit(struct perf_sampler *sampler);

@@ -22,6 +22,9 @@ enum {
     LONGEST_WAIT_MILLISECONDS = 200
 };
 
+#define LONGEST_BATCH (150 * MILLISECOND)
+#define LARGEST_BATCH (2 * MIB)
+
 struct recorder {
     const struct settings *settings;
     pid_t target;
@@ -31,6 +34,10 @@ struct recorder {
     VECTOR(struct pollfd) watched;
     size_t live_rings;
     int wait;
+    /* The batch being filled, if any, and how many bytes it may take. */
+    struct batch *batch;
+    size_t room;
+    uint64_t submitted_at;
 
     struct target_end end;
     struct signal_witness witness;
@@ -110,20 +117,33 @@ static void wait_for_work(struct recorder *recorder)
     }
 }
 
-static struct error *drain(struct recorder *recorder)
+/*
+ * The thread that unwinds wakes with cold caches, so it gets samples in as few batches as a flush
+ * every second allows. Anything else may name a file that is about to vanish, and goes at once.
+ */
+static struct error *drain(struct recorder *recorder, bool is_last)
 {
-    size_t room;
-    struct batch *batch = recording_next_batch(&recorder->recording, &room);
-    if (!batch)
-        return &error_no_memory;
-    struct error *error = perf_sampler_drain(&recorder->sampler, room, batch);
+    if (!recorder->batch) {
+        recorder->batch = recording_next_batch(&recorder->recording, &recorder->room);
+        if (!recorder->batch)
+            return &error_no_memory;
+    }
+    struct batch *batch = recorder->batch;
+    struct error *error = perf_sampler_drain(&recorder->sampler, recorder->room, batch);
     if (error)
         batch->observations.count = 0;
+    bool is_due = is_last || error || batch->data.size >= LARGEST_BATCH ||
+                  clock_now() - recorder->submitted_at >= LONGEST_BATCH;
     recorder->wait = MIN(2 * recorder->wait, LONGEST_WAIT_MILLISECONDS);
-    vector_each (observation, &batch->observations)
+    vector_each (observation, &batch->observations) {
+        is_due |= observation->kind != OBSERVED_SAMPLE;
         if (observation->kind == OBSERVED_MAPPING)
             recorder->wait = SHORTEST_WAIT_MILLISECONDS;
-    recording_submit(&recorder->recording, batch);
+    }
+    if (is_due) {
+        recording_submit(&recorder->recording, TAKE(recorder->batch));
+        recorder->submitted_at = clock_now();
+    }
     return error;
 }
 
@@ -152,7 +172,7 @@ static struct error *record(struct recorder *recorder)
     for (bool over = false; !over && !error;) {
         wait_for_work(recorder);
         over = is_over(recorder);
-        error = drain(recorder);
+        error = drain(recorder, over);
     }
     bool ended_with_target = recorder->end.is_known && recorder->settings->follow == FOLLOW_ROOT;
     uint64_t stop = ended_with_target ? recorder->end.time : clock_now();

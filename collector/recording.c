@@ -6,10 +6,10 @@
 #include "base/options.h"
 #include "base/scope.h"
 
-/* Batches come at least five times a second, so this keeps the promise of one flush a second. */
-#define FLUSH_INTERVAL (750 * MILLISECOND)
+/* Batches come within 350 ms of each other, so this keeps the promise of one flush a second. */
+#define FLUSH_INTERVAL (600 * MILLISECOND)
 /* A process's CPU time is gone with it, so it is read often, if there is more than the first. */
-#define ACCOUNT_INTERVAL (200 * MILLISECOND)
+#define ACCOUNT_INTERVAL (140 * MILLISECOND)
 /* Together these bound the collector's memory, and how much one damaged chunk can spoil. */
 #define FORGET_INTERVAL (600 * SECOND)
 #define MOST_REMEMBERED_NODES (190 * KIB)
@@ -29,10 +29,11 @@ static struct error *flush(struct recording *recording, struct raw_progress prog
     return output_append(&recording->output, &chunks);
 }
 
-static struct error *process(struct recording *recording, const struct batch *batch)
+static struct error *process(struct recording *recording, struct batch *batch)
 {
     struct tracker *tracker = &recording->tracker;
     TRY(tracker_observe(tracker, batch));
+    batch->top = tracker->top;
     uint64_t now = clock_now() - tracker->start;
     bool is_due =
         now - recording->flushed_at >= FLUSH_INTERVAL || raw_writer_is_full(&tracker->writer);
@@ -124,7 +125,8 @@ struct batch *recording_next_batch(struct recording *recording, size_t *room)
     *room = subtract_or_zero(LARGEST_BACKLOG, recording->backlog);
     if (!batch)
         return calloc(1, sizeof(*batch));
-    *batch = (struct batch){.observations = batch->observations, .data = batch->data};
+    *batch =
+        (struct batch){.observations = batch->observations, .data = batch->data, .top = batch->top};
     batch->observations.count = batch->data.size = 0;
     return batch;
 }

@@ -5,6 +5,11 @@
 #include "base/text.h"
 #include "collector/procfs.h"
 
+/* The loader's first frame and the program's do not start at quite the same place. */
+enum {
+    TOP_MARGIN = 256
+};
+
 struct error *tracker_init(struct tracker *tracker, uint64_t start, bool wants_checksums,
                            uint64_t process_flags)
 {
@@ -151,6 +156,10 @@ static struct error *find_stack(struct tracker *tracker, const struct batch *bat
     if (in_kernel && process->is_loading && !tracker->unwinder.complete)
         return use_stand_in(tracker, MODULE_KERNEL);
     process->is_loading = false;
+    if (observation->tid == process->pid && tracker->unwinder.complete)
+        tracker->top = (struct stack_top){process->pid, tracker->unwinder.last_sp + TOP_MARGIN};
+    else if (observation->tid == tracker->top.tid)
+        tracker->top.tid = 0;
     return tracker->unwinder.frames.count ? NULL : use_stand_in(tracker, MODULE_UNKNOWN);
 }
 
@@ -222,9 +231,21 @@ static struct error *observe(struct tracker *tracker, const struct batch *batch,
     if (observation->kind == OBSERVED_MAPPING)
         return observe_mapping(tracker, batch, observation, process);
     const char *name = (const char *)batch_bytes(batch, observation->contents).data;
-    if (observation->kind == OBSERVED_EXEC)
-        return process_table_exec(table, process, name);
-    return process_table_rename(table, process, observation->tid, name);
+    if (observation->kind == OBSERVED_RENAME)
+        return process_table_rename(table, process, observation->tid, name);
+    tracker->top.tid = 0;
+    return process_table_exec(table, process, name);
+}
+
+/* Unwinding is a chain of dependent loads, each of which would wait for memory. */
+static void prefetch(struct bytes stack)
+{
+    enum {
+        CACHE_LINE = 64,
+        USUAL_DEPTH = 3072
+    };
+    for (size_t offset = 0; offset < MIN(stack.size, USUAL_DEPTH); offset += CACHE_LINE)
+        __builtin_prefetch(stack.data + offset);
 }
 
 struct error *tracker_observe(struct tracker *tracker, const struct batch *batch)
@@ -235,8 +256,11 @@ struct error *tracker_observe(struct tracker *tracker, const struct batch *batch
             &tracker->writer,
             "the kernel took fewer samples than were asked for "
             "(kernel.perf_event_max_sample_rate), so times are too low; lower -frequency");
-    vector_each (observation, &batch->observations)
+    vector_each (observation, &batch->observations) {
+        if (observation != vector_last(&batch->observations))
+            prefetch(batch_bytes(batch, observation[1].contents));
         TRY(observe(tracker, batch, observation));
+    }
     return checksummer_collect(&tracker->checksummer);
 }
 

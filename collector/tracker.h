@@ -21,6 +21,8 @@ struct tracker {
     struct unwinder unwinder;
     /* Only the members that come from samples. */
     struct coverage coverage;
+    /* Of the main thread that last had a complete stack. */
+    struct stack_top top;
     /* Mappings were last read from /proc at this time, which made up for every earlier gap. */
     uint64_t reread_at;
 };

@@ -22,11 +22,7 @@ static struct error *identify(struct binary *binary, const char *path)
     binary->file = file;
     binary->identity = file->identity;
     binary->identity.path = file->path;
-    /* Only a search needs the checksum, and there is none for a file that has all we want. */
-    bool is_worth_a_checksum = file->detail < DETAIL_LINES && !file->is_debug_only;
-    return is_worth_a_checksum ? inspection_code_checksum(file, file->identity.code_end == 0,
-                                                          &binary->identity.code_sha256)
-                               : NULL;
+    return NULL;
 }
 
 struct error *binary_init(struct binary *binary, const char *path,

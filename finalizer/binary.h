@@ -9,7 +9,7 @@
 /* A zeroed one needs no cleanup. It may not move once it is open. */
 struct binary {
     struct search search;
-    const struct inspection *file;
+    struct inspection *file;
     struct identity identity;
     struct location location;
     struct symbolizer symbolizer;

@@ -94,7 +94,7 @@ static void update_progress(struct choosing *choosing)
                                        ? &choosing->proven
                                        : &choosing->doubtful;
     struct search_request *request = &choosing->search_request;
-    enum grade wanted = best_possible_grade(identity);
+    enum grade wanted = choosing->request->given ? GRADE_EXACT : best_possible_grade(identity);
     request->is_found |= best->binary.verdict.grade >= wanted;
     /* Where a debuglink says exactly which file it is, one with just the build-id will not do. */
     request->is_done = request->is_found && detail_of(&best->debug) == DETAIL_LINES &&
@@ -108,7 +108,16 @@ static struct error *visit_candidate(struct search_request *search_request, cons
     const struct identity *identity = choosing->request->identity;
     struct location *location = choosing->location;
     struct chosen_file candidate = {.path = path};
-    TRY(examine(choosing->search, identity, route, location, &candidate));
+    struct identity completed = *identity;
+    struct inspection *given = choosing->request->given, *file = NULL;
+    /* A file that the user named has no recorded checksum, and most searches never need one. */
+    if (given && !given->is_debug_only)
+        TRY(inspect(&choosing->search->inspector, path, &file));
+    if (file && file != given && !file->is_debug_only && !file->unusable)
+        TRY(inspection_code_checksum(given, identity->code_end == 0, &completed.code_sha256));
+    if (file && file == given)
+        return NULL;
+    TRY(examine(choosing->search, &completed, route, location, &candidate));
     if (!candidate.file)
         return NULL;
     if (candidate.verdict.grade == GRADE_UNVERIFIED && !choosing->request->allow_unverified) {

@@ -34,7 +34,7 @@ struct locate_request {
     text_vector paths;
     bool allow_unverified;
     /* The binary itself, if the user named it; otherwise NULL. */
-    const struct inspection *given;
+    struct inspection *given;
 };
 
 /* Replaces the sources. To get the next best ones, exclude a file and call it again. */

@@ -296,7 +296,7 @@ static struct error *offer_download(struct search *search, struct search_request
 struct error *search_everywhere(struct search *search, struct search_request *request)
 {
     TRY(offer_by_name(search, request));
-    if (!request->identity || !identity_is_verifiable(request->identity))
+    if (!request->identity || (!identity_is_verifiable(request->identity) && !request->is_found))
         return NULL;
     if (search->has_walked)
         TRY(offer_by_contents(search, request));

@@ -78,15 +78,29 @@ static struct error *append_frame_as_json(struct address_printer *printer,
     return NULL;
 }
 
-struct error *print_address(struct address_printer *printer, uint64_t address, struct sink *sink)
+/* Addresses come in any order, so every place and name would be a wait for memory. */
+void address_printer_prefetch(const struct address_printer *printer, uint32_t index)
+{
+    const struct symbols *symbols = printer->symbols;
+    for (; index != NO_INDEX; index = symbols->places.items[index].caller) {
+        uint32_t function = symbols->places.items[index].function;
+        struct bytes name =
+            function ? pool_bytes(&symbols->strings, function - 1) : (struct bytes){0};
+        for (size_t offset = 0; offset < MIN(name.size, 256); offset += 64)
+            __builtin_prefetch(name.data + offset);
+    }
+}
+
+struct error *print_address(struct address_printer *printer, struct named_address entry,
+                            struct sink *sink)
 {
     const struct symbols *symbols = printer->symbols;
     struct buffer *out = &sink->pending;
     if (printer->as_json)
-        buffer_printf(out, "{\"address\": \"0x%" PRIx64 "\", \"frames\": [", address);
+        buffer_printf(out, "{\"address\": \"0x%" PRIx64 "\", \"frames\": [", entry.address);
     else if (printer->shows_addresses)
-        buffer_printf(out, "0x%" PRIx64 "\n", address);
-    uint32_t index = symbols_find(symbols, address)->place;
+        buffer_printf(out, "0x%" PRIx64 "\n", entry.address);
+    uint32_t index = entry.place;
     do {
         const struct place *place =
             index == NO_INDEX ? &unknown_place : &symbols->places.items[index];

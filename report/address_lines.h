@@ -15,8 +15,9 @@ struct address_printer {
     VECTOR(bool) is_plain;
 };
 
-/* The address must be among the symbols'. */
-MUST_CHECK struct error *print_address(struct address_printer *printer, uint64_t address,
+/* For the place of an address that is about to be printed. */
+void address_printer_prefetch(const struct address_printer *printer, uint32_t index);
+MUST_CHECK struct error *print_address(struct address_printer *printer, struct named_address entry,
                                        struct sink *sink);
 /* Input that is no address still gets an answer, so that a co-process stays in step. */
 void print_non_address(struct address_printer *printer, const char *input, struct sink *sink);

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include "base/file.h"
@@ -13,6 +14,10 @@
 static bool is_ready(struct digest *digest)
 {
     if (!digest->context && !digest->failed) {
+        /* Its tables of all ciphers and digests by name take longer to fill than most files to
+         * hash. */
+        OPENSSL_init_crypto(OPENSSL_INIT_NO_ADD_ALL_CIPHERS | OPENSSL_INIT_NO_ADD_ALL_DIGESTS,
+                            NULL);
         digest->context = EVP_MD_CTX_new();
         digest->failed =
             !digest->context || !EVP_DigestInit_ex(digest->context, EVP_sha256(), NULL);

@@ -49,6 +49,12 @@ struct error *symbols_intern(struct symbols *symbols, const char *text, uint32_t
     return NULL;
 }
 
+struct error *symbols_append(struct symbols *symbols, const char *text, uint32_t *id)
+{
+    *id = (uint32_t)pool_count(&symbols->strings) + 1;
+    return pool_append(&symbols->strings, bytes_at(text, strnlen(text, PIECE_SIZE)));
+}
+
 const char *symbols_text(const struct symbols *symbols, uint32_t id)
 {
     return id ? pool_text(&symbols->strings, id - 1) : "";

@@ -62,6 +62,8 @@ struct symbols {
 
 /* Gives the id of the text, keeping "" as 0. */
 MUST_CHECK struct error *symbols_intern(struct symbols *symbols, const char *text, uint32_t *id);
+/* The same, without looking for an equal text. */
+MUST_CHECK struct error *symbols_append(struct symbols *symbols, const char *text, uint32_t *id);
 const char *symbols_text(const struct symbols *symbols, uint32_t id);
 /* NULL if the address was never looked up. */
 const struct named_address *symbols_find(const struct symbols *symbols, uint64_t address);

@@ -25,6 +25,8 @@ struct unwinder {
     VECTOR(struct stack_frame) frames;
     /* It reached the start of its thread. */
     bool complete;
+    /* Of the outermost frame that was reached. */
+    uint64_t last_sp;
 };
 
 /* `time` is the sample's; see struct mapping. */

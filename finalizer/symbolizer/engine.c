@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "finalizer/symbolizer/demangle.h"
 #include "finalizer/symbolizer/watchdog.h"
 
@@ -158,9 +159,16 @@ static struct error *demangle_all(struct assembly *assembly)
                      assembly));
 
     const uint32_t *id = assembly->mangled.items;
-    vector_each (texts, &assembly->demangled)
-        for (struct cursor cursor = cursor_over(buffer_bytes(texts)); cursor.left;)
-            TRY(symbols_intern(out, cursor_text(&cursor), &readable.items[*id++]));
+    vector_each (texts, &assembly->demangled) {
+        for (struct cursor cursor = cursor_over(buffer_bytes(texts)); cursor.left; id++) {
+            const char *text = cursor_text(&cursor);
+            readable.items[*id] = *id;
+            /* Few are equal, so looking for those would cost more than it saves. */
+            if (!text_equal(text, symbols_text(out, *id)))
+                TRY(symbols_append(out, text, &readable.items[*id]));
+        }
+        buffer_deinit(texts);
+    }
     vector_each (place, &out->places)
         if (place->function & TO_DEMANGLE)
             place->function = readable.items[place->function ^ TO_DEMANGLE];
@@ -189,8 +197,10 @@ struct error *engine_answer(struct engine *engine, const number_vector *addresse
     SCOPED(assembly_deinit) struct assembly assembly = {engine, answer};
     watchdog_feed(64 * addresses->count);
     vector_each (address, addresses) {
-        bool expects_function = engine->table.detail != DETAIL_SYMBOL_TABLE ||
-                                symbol_table_find(&engine->table, *address);
+        /* Padding has no symbol, and a C++ thunk has no entry. */
+        const struct function_symbol *symbol = symbol_table_find(&engine->table, *address);
+        bool expects_function = symbol ? !text_starts_with(symbol->name, "_ZT")
+                                       : engine->table.detail != DETAIL_SYMBOL_TABLE;
         TRY(vector_push(&queries,
                         (struct address_query){*address, expects_function, NO_INDEX, 0, ""}));
     }

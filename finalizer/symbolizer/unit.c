@@ -49,7 +49,7 @@ static bool may_hold_functions(Dwarf_Die *entry, int tag, enum search_level leve
 {
     switch (tag) {
     case DW_TAG_namespace:
-        /* gcc has only declarations in them, and says where they end; clang does neither. */
+        /* gcc has little but declarations in them, and says where they end; clang does neither. */
         return level == SEARCH_EVERYTHING || !dwarf_hasattr(entry, DW_AT_sibling);
     case DW_TAG_module:
         return true;

@@ -190,6 +190,17 @@ def test_a_split_dwarf_package(compiler, version, packer):
     assert_lines_are_right()
 
 
+def test_a_debuglink_to_a_whole_copy_proves_it():
+    app = build("built/app", "known.c", NO_BUILD_ID)
+    shutil.copy(app, "built/app.debug")
+    run("strip", app)
+    run("objcopy", "--add-gnu-debuglink=built/app.debug", app)
+    assert symbolize(app, symbol_address("built/app.debug", "heavy"))[0][-1]["function"] == "heavy"
+    assert "warning: app" not in collect_and_move(app)
+    assert module("app")["match"] == "exact"
+    assert_lines_are_right()
+
+
 def test_a_missing_or_stale_split_file_is_named():
     build_split("gcc", "-gdwarf-5")
     shutil.copy("built/library.dwo", "built/known.dwo")

@@ -5,6 +5,7 @@ import os
 import pathlib
 import re
 import shutil
+import signal
 import socket
 import subprocess
 
@@ -16,6 +17,7 @@ from harness import (
     build,
     build_id,
     build_library,
+    child_named,
     collect,
     finalize,
     in_namespace,
@@ -40,6 +42,7 @@ from bench import agreement
         ("templates.cpp", "g++", "-gdwarf-4"),
         ("templates.cpp", "g++", "-flto"),
         ("templates.cpp", "g++", "-gsplit-dwarf"),
+        ("templates.cpp", "g++", "-gsplit-dwarf", "-fdebug-types-section"),
         ("templates.cpp", "clang++", "-ffunction-sections", "-Wl,--gc-sections"),
         ("templates.cpp", "clang++", "-gsplit-dwarf", "-gdwarf-4"),
         ("known.c", "aarch64-linux-gnu-gcc"),
@@ -73,6 +76,15 @@ def test_stubs_have_the_names_that_objdump_gives(compiler, flags):
         assert [frames[0]["function"] for frames in answers] == list(stubs.values())
 
 
+@pytest.mark.parametrize("options", [[], ["-5"]])
+def test_dwz_changes_no_name(options):
+    app = build("app", "templates.cpp")
+    addresses = [int(text, 16) for text in agreement.random_addresses(str(app), 1000).split()]
+    before = symbolize(app, *addresses)
+    run("dwz", "-m", app.with_name("common"), *options, app, shutil.copy(app, "twin"))
+    assert symbolize(app, *addresses) == before
+
+
 def test_text_output_and_unknown_addresses():
     app = build("app")
     start = symbol_address(app, "outer")
@@ -96,6 +108,25 @@ def test_a_co_process_gets_each_answer_at_once():
             assert [frame["function"] for frame in frames[-1:]] == ([name] if name else [])
         assert b"'nonsense' is not an address" in process.communicate()[1]
     assert process.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("death", "reason"), [(signal.SIGPROF, "does not come to an end"), (signal.SIGILL, "damaged")]
+)
+def test_a_worker_that_spins_or_crashes_costs_only_the_lines(death, reason):
+    app = build("app")
+    words = ["defprof", "symbolize", "-e", app, "-format", "json"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(words, bufsize=0, **pipes) as process:
+        process.stdin.write(b"%#x\n" % symbol_address(app, "main"))
+        assert json.loads(process.stdout.readline())["frames"][-1]["line"] > 0
+        os.kill(child_named(process.pid, "defprof"), death)
+        answer, messages = process.communicate(b"%#x\n" % symbol_address(app, "heavy"))
+    assert json.loads(answer)["frames"] == [
+        {"function": "heavy", "symbol": "heavy", "file": "", "line": 0}
+    ]
+    assert reason in messages.decode()
+    assert cache_entries() == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

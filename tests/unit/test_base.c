@@ -41,6 +41,17 @@ TEST(pool_gives_equal_strings_one_id)
     }
 }
 
+TEST(sorting_keeps_each_number_once)
+{
+    SCOPED(vector_deinit) number_vector numbers = {0};
+    for (uint64_t index = 0; index < 5000; index++)
+        must(vector_push(&numbers, index * 7919 % 1000 * 0x100010001));
+    numbers_sort_unique(&numbers);
+    assert_int_equal(numbers.count, 1000);
+    for (uint64_t index = 0; index < numbers.count; index++)
+        assert_int_equal(numbers.items[index], index * 0x100010001);
+}
+
 TEST(varints_survive_and_cut_ones_fail)
 {
     for (int round = 0; round < 2000; round++) {
@@ -94,6 +105,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
         cmocka_unit_test(pool_gives_equal_strings_one_id),
+        cmocka_unit_test(sorting_keeps_each_number_once),
         cmocka_unit_test(varints_survive_and_cut_ones_fail),
         cmocka_unit_test(control_characters_and_bad_bytes_are_escaped),
         cmocka_unit_test(a_prefix_is_whole_directories),
