@@ -15,6 +15,8 @@ struct account {
     const struct identity *identity;
     const struct module_names *names;
     const struct search *search;
+    /* For each of the two remedies, whether an earlier account has given it. */
+    bool *advised;
     /* The first line, which is also the warning, and then the rest. */
     struct buffer headline, details;
     bool is_warning;
@@ -129,8 +131,14 @@ static void describe_resolved(struct account *account)
     if (!account->names->is_fresh)
         buffer_put(&account->details, "\nnames kept from an earlier finalize");
     if (module->detail < DETAIL_SOME_LINES && module->kind == MODULE_FILE) {
-        if (!module->remark)
-            buffer_printf(&account->details, "\n%s", remedy_for_detail(module->detail));
+        /* With hundreds of libraries, the advice is worth reading only once. */
+        const char *remedy = remedy_for_detail(module->detail);
+        bool *was_advised = &account->advised[module->detail == DETAIL_SYMBOL_TABLE];
+        if (!module->remark) {
+            buffer_printf(&account->details, "\n%.*s",
+                          (int)strcspn(remedy, *was_advised ? ";" : ""), remedy);
+            *was_advised = true;
+        }
         /* A stale debug file is the likeliest reason. */
         list_lines(&account->details, "refused", &account->names->location.refusals);
     }
@@ -183,11 +191,16 @@ struct error *account_for_modules(struct profile *profile, const struct catalog 
             TRY(vector_push(&sampled, module));
     vector_sort(&sampled, compare_by_time);
     size_t warnings = 0;
+    bool advised[2] = {false, false};
     vector_each (module, &sampled) {
         size_t index = (size_t)(*module - profile->modules.items);
         SCOPED(account_deinit)
-        struct account account = {profile, *module, &catalog->modules.items[index].identity,
-                                  &resolution->modules.items[index], &resolution->search};
+        struct account account = {profile,
+                                  *module,
+                                  &catalog->modules.items[index].identity,
+                                  &resolution->modules.items[index],
+                                  &resolution->search,
+                                  advised};
         TRY(give_account(&account, in_full, &warnings));
     }
     if (warnings <= MOST_MODULE_WARNINGS)
