@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wno-format-nonliteral -Wno-missing-field-initializers
 COLLECTOR_PACKAGES := libdw libelf libcrypto libzstd libdeflate
-CLI_PACKAGES := $(COLLECTOR_PACKAGES) lmdb jansson liblzma
+CLI_PACKAGES := $(COLLECTOR_PACKAGES) lmdb libarchive jansson liblzma
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -pthread $(WARNINGS) \
 	$(shell $(PKG_CONFIG) --silence-errors --cflags $(CLI_PACKAGES))
 libraries = -pthread $(shell $(PKG_CONFIG) --libs $(1))
@@ -23,7 +23,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/t
 all: $(BUILD)/bin/defprof $(BUILD)/bin/defprof-collect
 
 # Each layer is an archive, so a program gets only the objects, and needs only the libraries, that
-# it uses. That is what keeps LMDB out of the collector.
+# it uses. That is what keeps LMDB and libarchive out of the collector.
 $(call layers,base): $(call objects,base/*.c)
 $(call layers,store): $(call objects,store/*.c)
 $(call layers,collector): $(call objects,collector/*.c collector/*/*.c)

@@ -18,15 +18,16 @@ enum {
     ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 };
 
-struct error *draft_init(struct draft *draft, const char *directory)
+static struct error *claim_name(struct draft *draft, const char *directory, bool is_directory)
 {
-    *draft = (struct draft){0};
+    *draft = (struct draft){.descriptor = -1};
     for (unsigned number = 0;; number++) {
         const char *path = buffer_format(&draft->path, "%s/" PREFIX "%s+%d+%u", directory,
                                          host_name(), getpid(), number);
         TRY(buffer_status(&draft->path));
-        draft->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        draft->is_open = draft->descriptor >= 0;
+        if (!is_directory)
+            draft->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        draft->is_open = is_directory ? mkdir(path, 0777) == 0 : draft->descriptor >= 0;
         if (draft->is_open)
             return NULL;
         if (errno != EEXIST)
@@ -34,11 +35,37 @@ struct error *draft_init(struct draft *draft, const char *directory)
     }
 }
 
+struct error *draft_init(struct draft *draft, const char *directory)
+{
+    return claim_name(draft, directory, false);
+}
+
+struct error *draft_init_directory(struct draft *draft, const char *directory)
+{
+    draft_sweep(directory);
+    return claim_name(draft, directory, true);
+}
+
+/* Follows no links. */
+static void remove_tree(int parent, const char *name)
+{
+    if (unlinkat(parent, name, 0) == 0 || errno != EISDIR)
+        return;
+    SCOPED(close_descriptor)
+    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    SCOPED(close_directory) DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!listing)
+        return;
+    take_descriptor(&descriptor);
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            remove_tree(dirfd(listing), entry->d_name);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
 struct error *draft_publish(struct draft *draft, const char *path)
 {
-    /* Network file systems may report a failed write only here. */
-    if (fsync(draft->descriptor) != 0 && errno != EINVAL && errno != ENOSYS)
-        return error_system(errno, "cannot write %s", path);
+    TRY(file_sync(draft->descriptor, path));
     if (rename(buffer_text(&draft->path), path) != 0)
         return error_system(errno, "cannot write %s", path);
     draft->path.size = 0;
@@ -48,9 +75,9 @@ struct error *draft_publish(struct draft *draft, const char *path)
 void draft_deinit(struct draft *draft)
 {
     if (draft->is_open) {
-        close(draft->descriptor);
+        close_descriptor(&draft->descriptor);
         if (draft->path.size)
-            unlink(buffer_text(&draft->path));
+            remove_tree(AT_FDCWD, buffer_text(&draft->path));
     }
     buffer_deinit(&draft->path);
     draft->is_open = false;
@@ -86,5 +113,5 @@ void draft_sweep(const char *directory)
     SCOPED(close_directory) DIR *listing = opendir(directory);
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (text_starts_with(entry->d_name, PREFIX) && is_abandoned(dirfd(listing), entry->d_name))
-            unlinkat(dirfd(listing), entry->d_name, 0);
+            remove_tree(dirfd(listing), entry->d_name);
 }

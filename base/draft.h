@@ -15,9 +15,11 @@ struct draft {
 
 /* The descriptor is open for reading and writing. */
 MUST_CHECK struct error *draft_init(struct draft *draft, const char *directory);
+/* A directory instead, whose contents the caller moves out. Sweeps `directory` first. */
+MUST_CHECK struct error *draft_init_directory(struct draft *draft, const char *directory);
 /* Replaces `path`, which is in the draft's directory. The descriptor stays open. */
 MUST_CHECK struct error *draft_publish(struct draft *draft, const char *path);
-/* Removes the file unless it was published. */
+/* Removes the draft unless it was published. */
 void draft_deinit(struct draft *draft);
 
 /* All three steps, for contents that are in memory. */

@@ -68,6 +68,13 @@ struct error *error_advise(struct error *cause, const char *format, ...)
     return error;
 }
 
+struct error *error_number(struct error *error, int number)
+{
+    if (error != &error_no_memory)
+        error->number = number;
+    return error;
+}
+
 bool error_discard(struct error *error)
 {
     bool failed = error != NULL;

@@ -33,6 +33,9 @@ ERROR_CONSTRUCTOR PRINTF_LIKE(2) struct error *error_wrap(struct error *cause, c
 ERROR_CONSTRUCTOR PRINTF_LIKE(2) struct error *error_advise(struct error *cause, const char *format,
                                                             ...);
 
+/* Gives an error a number, without changing its message. */
+ERROR_CONSTRUCTOR struct error *error_number(struct error *error, int number);
+
 /* Frees the error, if any, and says whether there was one. */
 bool error_discard(struct error *error);
 void error_clear(struct error **error);

@@ -67,6 +67,12 @@ struct error *file_write(int descriptor, struct bytes bytes, const char *name)
     return NULL;
 }
 
+struct error *file_sync(int descriptor, const char *name)
+{
+    bool failed = fsync(descriptor) != 0 && errno != EINVAL && errno != ENOSYS;
+    return failed ? error_system(errno, "cannot write %s", name) : NULL;
+}
+
 struct error *file_copy(int from, int to, const char *name)
 {
     SCOPED(free_pointer) uint8_t *block = malloc(MIB);

@@ -15,6 +15,8 @@ MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer
 size_t file_read_at(int descriptor, void *into, size_t size, uint64_t offset);
 /* `name` is for the error message, here and below. */
 MUST_CHECK struct error *file_write(int descriptor, struct bytes bytes, const char *name);
+/* Network file systems may report a failed write only here. */
+MUST_CHECK struct error *file_sync(int descriptor, const char *name);
 /* Appends all of one file to another. */
 MUST_CHECK struct error *file_copy(int from, int to, const char *name);
 /* The same file, with no sign that its contents changed. */

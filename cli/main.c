@@ -20,6 +20,9 @@ static const struct command {
     {"finalize", command_finalize, "find the binaries and name the samples, on any host"},
     {"report", command_report, "print a summary, hotspots, a call tree or the modules"},
     {"export", command_export, "write the samples for another tool"},
+    {"archive", command_archive, "pack a result into a bundle"},
+    {"extract", command_extract, "unpack a bundle"},
+    {"verify", command_verify, "check a result or a bundle for damage"},
     {"symbolize", command_symbolize, "name addresses in a binary, like addr2line"},
     {"doctor", command_doctor, "show what debug information a binary has, and where"},
 };

@@ -5,7 +5,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/scope.h"
+#include "collector/keeping.h"
 
 /* Enough for the usual libraries of a program that ends at once, and too short to notice. */
 #define GRACE_AT_EXIT (15 * MILLISECOND)
@@ -16,10 +18,12 @@ struct checksum_job {
     struct module *module;
     int descriptor;
     struct stat status;
-    bool has_build_id;
+    /* These point into the module's arena, where nothing moves. */
+    struct bytes build_id;
+    const char *path;
 
     struct sha256 code, file;
-    struct error *error;
+    struct error *error, *copy_error;
 };
 
 static struct error *compute(struct checksum_job *job, const atomic_bool *cancelled)
@@ -29,7 +33,7 @@ static struct error *compute(struct checksum_job *job, const atomic_bool *cancel
     uint64_t code_start, code_end;
     elf_file_code_span(&file, &code_start, &code_end);
     TRY(identity_code_checksum(&file, code_end == 0, cancelled, &job->code));
-    if (!job->has_build_id)
+    if (!job->build_id.size)
         TRY(sha256_of_file(job->descriptor, (uint64_t)job->status.st_size, cancelled, &job->file));
     /* A descriptor survives a rename, but not an overwrite. */
     struct stat now;
@@ -42,13 +46,19 @@ static void run(void *context, struct job *any)
 {
     struct checksummer *checksummer = context;
     struct checksum_job *job = (struct checksum_job *)any;
-    job->error = compute(job, job->has_build_id ? &checksummer->out_of_time : NULL);
+    bool may_give_up = job->build_id.size && !checksummer->keep_in;
+    job->error = compute(job, may_give_up ? &checksummer->out_of_time : NULL);
+    if (!job->error && checksummer->keep_in && *job->path == '/')
+        job->copy_error = keep_binary(checksummer->keep_in,
+                                      job->build_id.size ? job->build_id : sha256_bytes(&job->file),
+                                      path_base(job->path), job->descriptor, &job->status);
     close_descriptor(&job->descriptor);
 }
 
 static void release(struct job *any)
 {
     error_discard(((struct checksum_job *)any)->error);
+    error_discard(((struct checksum_job *)any)->copy_error);
     free(any);
 }
 
@@ -68,7 +78,8 @@ struct error *checksummer_request(struct checksummer *checksummer, struct module
     job->module = module;
     job->descriptor = fcntl(module->file.descriptor, F_DUPFD_CLOEXEC, 0);
     job->status = module->file.status;
-    job->has_build_id = module->record.identity.build_id.size;
+    job->build_id = module->record.identity.build_id;
+    job->path = module->record.identity.path;
     worker_submit(&checksummer->worker, &job->job);
     return NULL;
 }
@@ -77,13 +88,17 @@ static struct error *record(struct raw_writer *writer, const struct checksum_job
 {
     struct module *module = job->module;
     struct identity *identity = &module->record.identity;
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    if (job->copy_error)
+        raw_writer_note(writer, buffer_format(&text, "%s was not kept: %s", job->path,
+                                              job->copy_error->message));
     if (job->error && job->error->number == ECANCELED)
         return NULL;
     if (job->error) {
         identity->remark = job->error->message;
     } else {
         identity->code_sha256 = sha256_bytes(&job->code);
-        if (!job->has_build_id)
+        if (!job->build_id.size)
             identity->file_sha256 = sha256_bytes(&job->file);
     }
     TRY(identity_keep(identity, &module->arena));

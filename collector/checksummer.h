@@ -1,4 +1,5 @@
-/* Computes the checksums of modules in the background, and records them. */
+/* Computes the checksums of modules in the background, and records them. It can keep their files
+ * too. */
 #pragma once
 
 #include "base/worker.h"
@@ -7,6 +8,8 @@
 
 struct checksummer {
     struct raw_writer *writer;
+    /* The result to copy files into, or NULL. Set it before the first request. */
+    const char *keep_in;
     struct worker worker;
     /* Ends the work on modules that a build-id identifies already. */
     atomic_bool out_of_time;
@@ -19,6 +22,7 @@ MUST_CHECK struct error *checksummer_request(struct checksummer *checksummer,
                                              struct module *module);
 /* Records the checksums that are ready. */
 MUST_CHECK struct error *checksummer_collect(struct checksummer *checksummer);
-/* Waits a moment for all modules, and as long as it takes for those without a build-id. */
+/* Waits a moment for all modules, and as long as it takes for those without a build-id and for
+ * copies. */
 MUST_CHECK struct error *checksummer_finish(struct checksummer *checksummer);
 void checksummer_deinit(struct checksummer *checksummer);

@@ -105,6 +105,8 @@ struct error *recording_init(struct recording *recording, const struct settings 
     uint64_t realtime = clock_read(CLOCK_REALTIME);
     TRY(tracker_init(&recording->tracker, clock_now(), settings->finalization_mode != MODE_NONE,
                      sampler.sees_kernel ? PROCESS_SAMPLES_SYSTEM_TIME : 0));
+    recording->tracker.checksummer.keep_in =
+        settings->keeps_binaries ? buffer_text(&result->path) : NULL;
     recording->tracker.coverage.period = settings_period(settings);
     TRY(output_init(&recording->output, take_descriptor(&result->descriptor),
                     buffer_text(&result->raw_path)));

@@ -38,6 +38,8 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
          .help = "deferred (the default) records checksums and leaves naming for later; full and "
                  "fast finalize at once; none records no checksums",
          .choice = &settings->finalization_mode, .choices = finalization_mode_names},
+        {"keep-binaries", .help = "copy the sampled modules into the result, in the background",
+         .flag = &settings->keeps_binaries},
         {"search-dir", NULL, "DIR", "passed to the finalizer by -finalization-mode full",
          .list = &settings->search_directories},
         {0},
@@ -59,6 +61,9 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
     if (settings->search_directories.count && !settings_finalize_at_once(settings))
         return error_usage("-search-dir is used when finalizing; give it to 'defprof finalize', or "
                            "add -finalization-mode full");
+    if (settings->keeps_binaries && settings->finalization_mode == MODE_NONE)
+        return error_usage(
+            "-keep-binaries needs the checksums that -finalization-mode none leaves out");
     while (*arguments)
         arguments++;
     settings->command = arguments - line.operands.count;

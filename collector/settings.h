@@ -28,7 +28,7 @@ struct settings {
     unsigned follow, finalization_mode;
     /* For the finalizer, in the modes that run it. */
     text_vector search_directories;
-    bool quiet;
+    bool keeps_binaries, quiet;
 };
 
 static inline uint64_t settings_period(const struct settings *settings)

@@ -44,6 +44,8 @@ static struct error *build(struct result *result, const struct finalize_options 
     TRY(add_coverage_warnings(profile));
     TRY(resolve_modules(&resolution, result, &catalog, profile, options, in_place));
     TRY(name_profile(profile, &catalog, &resolution));
+    if (purpose == FINALIZE_FOR_PACKING)
+        return NULL;
     vector_each (warning, &profile->warnings)
         message_warning("%s", profile_text(profile, *warning));
     TRY(account_for_modules(profile, &catalog, &resolution, purpose == FINALIZE_FOR_ITSELF));
@@ -59,6 +61,8 @@ static bool is_failure_to_write(const struct error *error)
 struct error *finalize(struct result *result, const struct finalize_options *options,
                        enum finalize_purpose purpose, struct profile *profile)
 {
+    if (purpose == FINALIZE_FOR_PACKING)
+        return build(result, options, purpose, false, profile);
     sweep_drafts(result);
     struct error *error = build(result, options, purpose, true, profile);
     if (!error || !is_failure_to_write(error))

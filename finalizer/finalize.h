@@ -10,6 +10,8 @@ enum finalize_purpose {
     FINALIZE_FOR_ITSELF,
     /* A report needs it: tell only of problems, and do without a store that cannot be written. */
     FINALIZE_FOR_READING,
+    /* A bundle needs to know what was sampled: say nothing, and leave the result as it is. */
+    FINALIZE_FOR_PACKING,
 };
 
 /* Fills a zeroed profile. Prints its warnings. The process must have no other threads. */

@@ -115,8 +115,7 @@ static struct error *offer_archived(struct search *search, struct search_request
     SCOPED(vector_deinit) text_vector names = {0};
     if (!request->identity || !*search->archive)
         return NULL;
-    buffer_printf(&directory, "%s/", search->archive);
-    buffer_hex(&directory, identity_key(request->identity));
+    archived_directory(&directory, search->archive, identity_key(request->identity));
     if (error_discard(directory_list(buffer_text(&directory), &search->arena, &names)))
         return NULL;
     vector_each (name, &names)

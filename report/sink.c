@@ -22,7 +22,8 @@ struct error *sink_init(struct sink *sink, const char *path)
         return sink->owns_descriptor ? NULL : error_system(errno, "cannot write %s", path);
     }
     SCOPED(buffer_deinit) struct buffer directory = {0};
-    struct error *error = draft_init(&sink->draft, path_join(&directory, path_directory(path), ""));
+    draft_sweep(path_join(&directory, path_directory(path), ""));
+    struct error *error = draft_init(&sink->draft, buffer_text(&directory));
     sink->descriptor = sink->draft.descriptor;
     return error ? error_wrap(error, "%s", path) : NULL;
 }

@@ -115,9 +115,7 @@ static struct error *refuse_version(const struct chunk_format *format, unsigned 
     struct error *error = error_new("it is a %s of format version %u, and this defprof reads "
                                     "versions up to %u; use a newer defprof",
                                     format->name, version, format->version);
-    if (error != &error_no_memory)
-        error->number = ENOTSUP;
-    return error;
+    return error_number(error, ENOTSUP);
 }
 
 struct error *chunk_next(struct chunk_reader *reader, uint16_t tags, struct bytes *plain)

@@ -80,7 +80,9 @@ struct error *database_write(const char *path, const struct profile *profile)
         any_table rows = table_of(profile, table);
         TRY(write_rows(&session, table->name, rows.items, rows.count, table->row_size));
     }
-    return check(mdb_txn_commit(TAKE(session.transaction)));
+    /* LMDB calls a short write, which is what a full disk gives, an I/O error. */
+    int code = mdb_txn_commit(TAKE(session.transaction));
+    return check(code == EIO ? ENOSPC : code);
 }
 
 static void close_cursor(MDB_cursor **cursor)

@@ -86,8 +86,5 @@ struct error *record_keep(struct arena *arena, const struct record_type *type, v
 
 struct error *record_malformed(const char *what)
 {
-    struct error *error = error_new("malformed %s", what);
-    if (error != &error_no_memory)
-        error->number = EBADMSG;
-    return error;
+    return error_number(error_new("malformed %s", what), EBADMSG);
 }

@@ -64,6 +64,19 @@ static struct error *refuse_existing(const char *path)
                      path);
 }
 
+struct error *result_check_vacant(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) != 0 || is_empty_directory(path) ? NULL : refuse_existing(path);
+}
+
+const char *archived_directory(struct buffer *path, const char *files, struct bytes key)
+{
+    buffer_format(path, "%s/", files);
+    buffer_hex(path, key);
+    return buffer_text(path);
+}
+
 static struct error *refuse_unwritable(int cause, const char *path)
 {
     return error_advise(error_system(cause, "cannot create the result directory %s", path),
@@ -142,7 +155,7 @@ static struct error *add_file(struct result *result, const char *path, uint64_t 
     return vector_push(files, (struct result_file){path, inner + (*inner == '/'), size});
 }
 
-/* Lists the files with that suffix, `depth` directories below `directory`. */
+/* Lists the files with that suffix, `depth` directories below `directory`; negative for any. */
 static struct error *list_files(struct result *result, const char *directory, int depth,
                                 const char *suffix, result_file_vector *files)
 {
@@ -154,9 +167,9 @@ static struct error *list_files(struct result *result, const char *directory, in
         struct stat status;
         if (stat(path, &status) != 0)
             return error_system(errno, "cannot read %s", path);
-        if (depth > 0 && S_ISDIR(status.st_mode)) {
+        if (depth != 0 && S_ISDIR(status.st_mode)) {
             TRY(list_files(result, path, depth - 1, suffix, files));
-        } else if (depth == 0 && S_ISREG(status.st_mode) && text_ends_with(path, suffix)) {
+        } else if (depth <= 0 && S_ISREG(status.st_mode) && text_ends_with(path, suffix)) {
             TRY(add_file(result, path, (uint64_t)status.st_size, files));
         }
     }
@@ -182,13 +195,28 @@ struct error *result_note_symbol_file(struct result *result, const char *path, u
     return NULL;
 }
 
-static struct error *list_symbols(struct result *result)
+static struct error *list_optional(struct result *result, const char *part, int depth,
+                                   result_file_vector *files)
 {
     SCOPED(buffer_deinit) struct buffer scratch = {0};
-    const char *directory = path_join(&scratch, bytes_of_text(result->path), RESULT_SYMBOLS);
+    const char *directory = path_join(&scratch, bytes_of_text(result->path), part);
     if (access(directory, F_OK) != 0 && errno == ENOENT)
         return NULL;
-    return list_files(result, directory, 0, "", &result->symbol_files);
+    return list_files(result, directory, depth, "", files);
+}
+
+struct error *result_list_archived(struct result *result, result_file_vector *files)
+{
+    return list_optional(result, RESULT_FILES, -1, files);
+}
+
+static struct error *refuse_file(const char *path)
+{
+    SCOPED(buffer_deinit) struct buffer word = {0};
+    text_append_shell_word(&word, path);
+    return error_new("%s is a file, not a defprof result. If it is a bundle, unpack it first:\n"
+                     "defprof extract %s",
+                     path, buffer_text(&word));
 }
 
 struct error *result_open(struct result *result, const char *name)
@@ -210,6 +238,8 @@ struct error *result_open(struct result *result, const char *name)
     if (stat(result->path, &status) != 0)
         return error_advise(error_system(errno, "cannot open the result %s", result->path),
                             "give -r a directory that 'defprof collect' made");
+    if (!S_ISDIR(status.st_mode))
+        return refuse_file(result->path);
     const char *raw = path_join(&scratch, bytes_of_text(result->path), RESULT_RAW);
     if (stat(raw, &status) != 0 ? errno == ENOENT || errno == ENOTDIR : !S_ISDIR(status.st_mode))
         return error_new(
@@ -221,7 +251,7 @@ struct error *result_open(struct result *result, const char *name)
         return error_new("%s is not a defprof result, or an incomplete copy of one: there are no "
                          "raw files under %s",
                          result->path, raw);
-    return list_symbols(result);
+    return list_optional(result, RESULT_SYMBOLS, 0, &result->symbol_files);
 }
 
 struct error *result_fingerprint(const struct result *result, struct sha256 *fingerprint)

@@ -9,6 +9,12 @@
 #define RESULT_RAW "raw"
 #define RESULT_SYMBOLS "symbols"
 #define RESULT_FILES "files"
+#define RESULT_SOURCES RESULT_FILES "/sources"
+
+/* Where, under a result's `files` directory, the files of the module with that identity_key are. */
+const char *archived_directory(struct buffer *path, const char *files, struct bytes key);
+/* Fails if making a result there would overwrite anything. */
+MUST_CHECK struct error *result_check_vacant(const char *path);
 
 /* A result that a collector has claimed, with its open raw file. */
 struct new_result {
@@ -48,6 +54,8 @@ MUST_CHECK struct error *result_open(struct result *result, const char *name);
 /* Lists a file that this process added. What others add meanwhile makes its store stale. */
 MUST_CHECK struct error *result_note_symbol_file(struct result *result, const char *path,
                                                  uint64_t size);
+/* All that is under `files`. */
+MUST_CHECK struct error *result_list_archived(struct result *result, result_file_vector *files);
 /* Changes whenever a store built from the listed files would. */
 MUST_CHECK struct error *result_fingerprint(const struct result *result,
                                             struct sha256 *fingerprint);

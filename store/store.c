@@ -1,7 +1,7 @@
 #include "store/store.h"
 
-#include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -24,6 +24,17 @@ struct manifest {
     char layout[80], inputs[80], store_sha256[80];
     uint64_t generation, samples_size;
 };
+
+bool store_owns_name(const char *name)
+{
+    return text_equal(name, CURRENT) || fnmatch("store.[0-9]*.mdb", name, 0) == 0 ||
+           fnmatch("samples.[0-9]*", name, 0) == 0;
+}
+
+static struct error *due(const char *reason)
+{
+    return error_number(error_new("%s", reason), STORE_IS_DUE);
+}
 
 static void layout_of_this_build(struct manifest *manifest)
 {
@@ -57,7 +68,7 @@ static struct error *manifest_read(const struct result *result, struct manifest 
 {
     SCOPED(buffer_deinit) struct buffer path = {0}, contents = {0};
     if (access(path_join(&path, bytes_of_text(result->path), CURRENT), F_OK) != 0)
-        return error_new("it has not been finalized yet");
+        return due("it has not been finalized yet");
     TRY(file_read(buffer_text(&path), 4 * KIB, &contents));
     char generation[24], samples_size[24];
     if (sscanf(buffer_text(&contents),
@@ -184,11 +195,11 @@ static struct error *open_generation(const struct result *result, const struct m
     struct manifest actual;
     TRY(describe(result, database, &actual));
     if (!text_equal(actual.layout, manifest->layout))
-        return error_new("its store was built by another version of defprof or kind of machine");
+        return due("its store was built by another version of defprof or kind of machine");
     if (!text_equal(actual.store_sha256, manifest->store_sha256))
         return error_new("its store is damaged (%s fails its checksum)", buffer_text(&path));
     if (!text_equal(actual.inputs, manifest->inputs))
-        return error_new("its data changed since it was finalized");
+        return due("its data changed since it was finalized");
     TRY(database_read(buffer_text(&path), &loaded));
     loaded.samples_descriptor = take_descriptor(&samples);
     loaded.has_samples = true;

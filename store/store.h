@@ -4,9 +4,17 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "base/draft.h"
 #include "store/profile.h"
 #include "store/result.h"
+
+/* The number of store_open's error when the store is not damaged, just absent or out of date. */
+#define STORE_IS_DUE ESTALE
+
+/* Whether a file of that name in a result directory would be part of its store. */
+bool store_owns_name(const char *name);
 
 /* `samples` is the profile's samples file, drafted in the result directory. */
 MUST_CHECK struct error *store_publish(const struct result *result, const struct profile *profile,

@@ -217,7 +217,18 @@ def test_wrong_usage_is_explained(words, message, result):
 
 
 @pytest.mark.parametrize(
-    "command", ["collect", "finalize", "report", "export", "symbolize", "doctor"]
+    "command",
+    [
+        "collect",
+        "finalize",
+        "report",
+        "export",
+        "archive",
+        "extract",
+        "verify",
+        "symbolize",
+        "doctor",
+    ],
 )
 def test_every_option_is_in_the_manual(command):
     manual = (ROOT / "docs" / "commands.md").read_text()

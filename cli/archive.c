@@ -1,0 +1,102 @@
+/* defprof archive */
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/finalizing.h"
+#include "finalizer/packing.h"
+#include "report/sink.h"
+
+static struct error *parse_extras(const text_vector *lists, struct packing *packing)
+{
+    bool *const wanted[] = {&packing->with_binaries, &packing->with_sources};
+    vector_each (list, lists) {
+        SCOPED(free_pointer) char *copy = strdup(*list);
+        TRY(copy ? NULL : &error_no_memory);
+        for (char *rest = copy, *word; (word = strsep(&rest, ", "));) {
+            unsigned choice;
+            if (!*word)
+                continue;
+            TRY(choice_parse("thing to pack", word,
+                             (const char *const[]){"binaries", "sources", NULL}, &choice));
+            *wanted[choice] = true;
+        }
+    }
+    return NULL;
+}
+
+static struct error *gather(struct finalizing *finalizing, const struct packing *packing,
+                            struct bundle_contents *contents)
+{
+    TRY(result_open(&finalizing->result, finalizing->result_name));
+    TRY(bundle_add_result(contents, &finalizing->result));
+    if (!packing->with_binaries && !packing->with_sources) {
+        if (finalizing->result.symbol_files.count == 0 &&
+            contents->files.count == finalizing->result.raw_files.count)
+            message_note(
+                "%s has no names yet, so the bundle will need its binaries; finalize first, or add -with binaries",
+                finalizing->result.path);
+        return NULL;
+    }
+    /* The result stays as it is, so that packing it again gives the same bundle. */
+    TRY(finalize(&finalizing->result, &finalizing->options, FINALIZE_FOR_PACKING,
+                 &finalizing->profile));
+    return pack_files(packing, contents);
+}
+
+static struct error *write_bundle(const struct result *result,
+                                  const struct bundle_contents *contents, struct sink *sink)
+{
+    SCOPED(free_pointer) char *real = realpath(result->path, NULL);
+    SCOPED(buffer_deinit) struct buffer size = {0};
+    const char *top =
+        real && !error_discard(entry_name_check(path_base(real))) ? path_base(real) : "result";
+    TRY(bundle_write(contents, top, sink->descriptor, sink->name));
+    TRY(sink_finish(sink));
+    uint64_t total = 0;
+    vector_each (entry, &contents->manifest.entries)
+        total += entry->size;
+    text_append_size(&size, total);
+    message_note("packed %zu file%s (%s) into %s", contents->files.count,
+                 plural(contents->files.count), buffer_text(&size), sink->name);
+    return NULL;
+}
+
+struct error *command_archive(char *const *arguments, int *status)
+{
+    SCOPED(finalizing_deinit) struct finalizing finalizing;
+    finalizing_init(&finalizing);
+    SCOPED(vector_deinit) text_vector extras = {0};
+    const char *output = NULL;
+    const struct option options[] = {
+        {"output", "o", "BUNDLE", "zstd unless it ends in .tar, .gz or .xz; - is standard output",
+         .text = &output},
+        {"with", NULL, "binaries,sources",
+         "also pack the sampled modules with their debug files, or their sources", .list = &extras},
+        {0},
+    };
+    SCOPED(command_line_deinit)
+    struct command_line line = {
+        "defprof archive",
+        "[-r DIR] -o BUNDLE [options]",
+        "Packs a result into an ordinary tar file, with a manifest of SHA-256 checksums.",
+        (const struct option *const[]){options, finalizing.result_table, finalizing.search_table,
+                                       NULL},
+    };
+    TRY(command_line_parse(&line, arguments));
+    if (line.answered)
+        return NULL;
+    if (line.operands.count || !output)
+        return error_usage(
+            "name the result with -r and the bundle with -o, as in 'defprof archive -r res -o res.tar.zst'");
+    struct packing packing = {&finalizing.result, &finalizing.profile, &finalizing.options};
+    SCOPED(bundle_contents_deinit) struct bundle_contents contents = {0};
+    SCOPED(sink_deinit) struct sink sink = {0};
+    TRY(parse_extras(&extras, &packing) ?: finalizing_check(&finalizing));
+    TRY(sink_init(&sink, output));
+    if (isatty(sink.descriptor))
+        return error_usage("a bundle is not for a terminal; give -o a file, or use a pipe");
+    TRY(gather(&finalizing, &packing, &contents));
+    TRY(finalizing_enforce_strict(&finalizing, status));
+    return write_bundle(&finalizing.result, &contents, &sink);
+}

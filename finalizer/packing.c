@@ -1,0 +1,169 @@
+#include "finalizer/packing.h"
+
+#include "base/message.h"
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "finalizer/catalog.h"
+#include "finalizer/locate.h"
+
+enum {
+    MOST_NAMED_SOURCES = 5
+};
+
+struct packer {
+    const struct packing *packing;
+    struct bundle_contents *contents;
+    struct search search;
+    struct buffer name;
+};
+
+static void packer_deinit(struct packer *packer)
+{
+    search_deinit(&packer->search);
+    buffer_deinit(&packer->name);
+}
+
+/* Different files of one module may have the same name, so the later ones get a suffix. */
+static struct error *pack_module_file(struct packer *packer, struct bytes key,
+                                      const struct source_file *file)
+{
+    if (!file->path)
+        return NULL;
+    archived_directory(&packer->name, RESULT_FILES, key);
+    size_t directory_length = packer->name.size;
+    for (uint32_t id = 0; id < packer->contents->files.count; id++) {
+        const struct stat *packed = &packer->contents->files.items[id].status;
+        if (packed->st_dev == file->status.st_dev && packed->st_ino == file->status.st_ino &&
+            text_starts_with(pool_text(&packer->contents->manifest.names, id),
+                             buffer_text(&packer->name)))
+            return NULL;
+    }
+    for (unsigned copy = 0;; copy++) {
+        packer->name.size = directory_length;
+        const char *base = path_base(file->path);
+        buffer_printf(&packer->name, copy ? "/%s.%u" : "/%s", base + strspn(base, "."), copy);
+        uint32_t id;
+        TRY(pool_find(&packer->contents->manifest.names, buffer_bytes(&packer->name), &id));
+        if (id == NO_INDEX)
+            return bundle_add_file(packer->contents, buffer_text(&packer->name), file->path);
+    }
+}
+
+static struct error *pack_module(struct packer *packer, const struct catalog_module *module)
+{
+    const struct identity *identity = &module->identity;
+    SCOPED(location_deinit) struct location location = {0};
+    TRY(locate(&packer->search, &(struct locate_request){identity, module->paths}, &location));
+    if (!location.sources.count || !identity_key(identity).size) {
+        message_warning("%s is not in the bundle: %s", identity->path,
+                        !identity_key(identity).size
+                            ? "nothing was recorded to validate a file against"
+                        : location.saw_mismatch ? "only other builds were found; add -search-dir"
+                                                : "it was not found; add -search-dir");
+        return NULL;
+    }
+    vector_each (located, &location.sources) {
+        const struct symbol_source *source = &located->source;
+        TRY(pack_module_file(packer, identity_key(identity), &source->binary));
+        TRY(pack_module_file(packer, identity_key(identity), &source->debug));
+        if (source->supplement.path)
+            TRY(pack_module_file(packer, located->debug->supplement.id, &source->supplement));
+        if (source->missing_supplement)
+            message_warning("%s: %s", identity->path, source->missing_supplement);
+    }
+    return NULL;
+}
+
+static struct error *pack_binaries(struct packer *packer)
+{
+    const struct profile *profile = packer->packing->profile;
+    SCOPED(catalog_deinit) struct catalog catalog = {0};
+    TRY(catalog_init(&catalog, packer->packing->result));
+    /* The profile is of the same raw files, so its modules are the catalog's. */
+    for (size_t index = 0; index < MIN(catalog.modules.count, profile->modules.count); index++) {
+        const struct profile_module *module = &profile->modules.items[index];
+        if (module->status != STATUS_UNUSED && module->kind == MODULE_FILE)
+            TRY(pack_module(packer, &catalog.modules.items[index]));
+    }
+    return NULL;
+}
+
+struct source_search {
+    struct search_request request;
+    struct buffer found;
+};
+
+static struct error *visit_source(struct search_request *request, const char *path,
+                                  enum route route __attribute__((unused)))
+{
+    struct stat status;
+    request->is_done =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, R_OK) == 0;
+    if (request->is_done)
+        buffer_put(&((struct source_search *)request)->found, path);
+    return NULL;
+}
+
+/* The path without its '.' and '..' parts, under the directory for sources. */
+static const char *name_of_source(struct buffer *name, const char *path)
+{
+    buffer_format(name, RESULT_SOURCES);
+    while (*(path += strspn(path, "/"))) {
+        struct bytes part = bytes_at(path, strcspn(path, "/"));
+        if (!bytes_equal(part, bytes_of_text("..")) && !bytes_equal(part, bytes_of_text(".")))
+            path_append(name, part);
+        else if (part.size == 2 && name->size > strlen(RESULT_SOURCES))
+            name->size = path_directory(buffer_text(name)).size;
+        path += part.size;
+    }
+    return buffer_text(name);
+}
+
+static struct error *pack_source(struct packer *packer, const char *path, bool *was_found)
+{
+    struct source_search search = {{{&path, 1}, .visit = visit_source}};
+    struct error *error = search_expected_places(&packer->search, &search.request);
+    *was_found = search.request.is_done;
+    if (!error && *was_found)
+        error = bundle_add_file(packer->contents, name_of_source(&packer->name, path),
+                                buffer_text(&search.found));
+    buffer_deinit(&search.found);
+    return error;
+}
+
+static struct error *pack_sources(struct packer *packer)
+{
+    const struct profile *profile = packer->packing->profile;
+    SCOPED(vector_deinit) number_vector files = {0};
+    SCOPED(buffer_deinit) struct buffer examples = {0};
+    vector_each (place, &profile->places)
+        if (place->file)
+            TRY(vector_push(&files, place->file));
+    numbers_sort_unique(&files);
+    size_t missing = 0;
+    vector_each (file, &files) {
+        const char *path = profile_text(profile, (uint32_t)*file);
+        bool was_found;
+        TRY(pack_source(packer, path, &was_found));
+        if (!was_found && missing++ < MOST_NAMED_SOURCES)
+            buffer_printf(&examples, "\n%s", path);
+    }
+    if (missing)
+        message_warning(
+            "%zu of the %zu sampled source files could not be found; add -search-dir for%s:%s",
+            missing, files.count, missing > MOST_NAMED_SOURCES ? ", among others" : "",
+            buffer_text(&examples));
+    if (files.count == 0)
+        message_warning("no sources are packed, because no sampled module has debug information");
+    return NULL;
+}
+
+struct error *pack_files(const struct packing *packing, struct bundle_contents *contents)
+{
+    SCOPED(packer_deinit) struct packer packer = {packing, contents};
+    TRY(search_init(&packer.search, &packing->options->search, packing->result->path));
+    if (packing->with_binaries)
+        TRY(pack_binaries(&packer));
+    return packing->with_sources ? pack_sources(&packer) : NULL;
+}

@@ -1,0 +1,18 @@
+/* Finds the binaries and sources that go into a bundle with a result, and warns of any it cannot.
+ */
+#pragma once
+
+#include "finalizer/options.h"
+#include "store/bundle_writer.h"
+#include "store/profile.h"
+
+struct packing {
+    struct result *result;
+    /* It says which modules and sources were sampled. */
+    const struct profile *profile;
+    const struct finalize_options *options;
+    bool with_binaries, with_sources;
+};
+
+MUST_CHECK struct error *pack_files(const struct packing *packing,
+                                    struct bundle_contents *contents);

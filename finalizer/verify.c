@@ -1,0 +1,126 @@
+#include "finalizer/verify.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/message.h"
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "finalizer/catalog.h"
+#include "finalizer/raw_reader.h"
+#include "finalizer/validation.h"
+#include "store/sample_blocks.h"
+#include "store/store.h"
+
+static struct error *visit_record(void *is_finished, const struct record *record)
+{
+    struct raw_progress progress;
+    if (record->kind != RAW_PROGRESS)
+        return NULL;
+    TRY(record_decode(record, &raw_progress_type, &progress));
+    *(bool *)is_finished = progress.finished;
+    return NULL;
+}
+
+static struct error *verify_raw(const struct result_file *file)
+{
+    struct raw_damage damage;
+    bool is_finished = false;
+    TRY(raw_read(file, 0, visit_record, &is_finished, &damage));
+    if (damage.places || damage.cut_bytes || file->size == 0)
+        return error_new("%s is %s: %" PRIu64 " of its %" PRIu64
+                         " bytes cannot be read; the rest still finalizes",
+                         file->path, damage.places ? "damaged" : "cut short",
+                         damage.bytes + damage.cut_bytes, file->size);
+    if (!is_finished)
+        message_warning("%s is sound but unfinished: its collector was killed or is still running",
+                        file->path);
+    return NULL;
+}
+
+static struct error *verify_symbols(const struct result_file *file)
+{
+    SCOPED(symbols_deinit) struct symbols symbols = {0};
+    SCOPED(close_descriptor) int descriptor = -1;
+    SCOPED(buffer_deinit) struct buffer hex = {0};
+    struct stat status;
+    struct sha256 sum;
+    TRY(file_open_regular(file->path, &descriptor, &status));
+    struct error *error =
+        symbols_read(&symbols, file->path) ?: sha256_of_file(descriptor, file->size, NULL, &sum);
+    if (!error)
+        buffer_hex(&hex, sha256_bytes(&sum));
+    if (!error && !text_equal(buffer_text(&hex), path_base(file->path)))
+        error = error_new("its name is not its SHA-256");
+    return error ? error_wrap(error, "%s", file->path) : NULL;
+}
+
+/* An archived binary has to pass for a module that its directory is named after. */
+static struct error *verify_archived(const struct result_file *file, const struct catalog *catalog,
+                                     struct inspector *inspector)
+{
+    SCOPED(buffer_deinit) struct buffer directory = {0};
+    SCOPED(error_clear) struct error *refusal = NULL;
+    vector_each (module, &catalog->modules) {
+        struct bytes key = identity_key(&module->identity);
+        if (!key.size || !path_after(file->name, bytes_of_text(archived_directory(
+                                                     &directory, RESULT_FILES, key))))
+            continue;
+        struct inspection *inspection;
+        struct verdict verdict;
+        TRY(inspect(inspector, file->path, &inspection));
+        error_clear(&refusal);
+        refusal = !inspection || inspection->unusable
+                      ? error_new("it is no readable ELF file")
+                      : validate(inspection, file->path, &module->identity, &verdict);
+        if (!refusal)
+            return NULL;
+    }
+    return refusal ? error_wrap(TAKE(refusal), "%s", file->path) : NULL;
+}
+
+static struct error *verify_store(const struct result *result)
+{
+    SCOPED(profile_deinit) struct profile profile = {0};
+    SCOPED(vector_deinit) event_vector samples = {0};
+    struct error *error = store_open(result, &profile);
+    if (error && error->number == STORE_IS_DUE) {
+        message_note("%s has no store to check: %s", result->path, error->message);
+        error_discard(error);
+        return NULL;
+    }
+    for (size_t index = 0; !error && index < profile.blocks.count; index++)
+        error = block_read(&profile, &profile.blocks.items[index], &samples);
+    return error ? error_advise(error_wrap(error, "%s", result->path),
+                                "nothing is lost: 'defprof finalize' rebuilds the store")
+                 : NULL;
+}
+
+static void tally(struct error *problem, size_t *files, size_t *damaged, struct progress *progress)
+{
+    *damaged += problem != NULL;
+    message_error(problem);
+    progress_update(progress, ++*files);
+}
+
+struct error *verify_result(struct result *result, size_t *files, size_t *damaged)
+{
+    SCOPED(vector_deinit) result_file_vector archived = {0};
+    SCOPED(catalog_deinit) struct catalog catalog = {0};
+    SCOPED(inspector_deinit) struct inspector inspector = {0};
+    SCOPED(progress_end) struct progress progress = {"verifying", "files"};
+    TRY(result_list_archived(result, &archived));
+    if (archived.count)
+        TRY(catalog_init(&catalog, result));
+    vector_each (file, &result->raw_files)
+        tally(verify_raw(file), files, damaged, &progress);
+    vector_each (file, &result->symbol_files)
+        tally(verify_symbols(file), files, damaged, &progress);
+    vector_each (file, &archived)
+        tally(verify_archived(file, &catalog, &inspector), files, damaged, &progress);
+    struct error *problem = verify_store(result);
+    if (problem)
+        tally(problem, files, damaged, &progress);
+    return NULL;
+}

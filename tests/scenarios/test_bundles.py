@@ -1,0 +1,284 @@
+"""Bundles carry results whole, and nothing unsound or unsafe comes out of one."""
+
+import io
+import os
+import pathlib
+import resource
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+from harness import (
+    NO_BUILD_ID,
+    PROGRAMS,
+    about,
+    assert_known_is_named,
+    build,
+    collect,
+    collect_command,
+    finalize,
+    move,
+    raw_file,
+    report,
+    run,
+    self_seconds,
+    split_debug,
+    symbol_address,
+    wait_until,
+)
+
+
+def archive(bundle, *options, **more):
+    return run("defprof", "archive", "-r", "res", "-o", bundle, *options, **more)
+
+
+def listing(bundle):
+    return run("tar", "-tf", bundle).stdout.splitlines()
+
+
+def assert_refused(bundle, message):
+    before = sorted(os.listdir())
+    for words in (["verify", bundle], ["extract", bundle, "-r", "copy"]):
+        assert message in run("defprof", *words, status=1).stderr
+    assert sorted(os.listdir()) == before
+
+
+@pytest.fixture
+def finalized():
+    collect(build("app"))
+    finalize()
+    os.remove("app")
+
+
+@pytest.mark.parametrize(
+    ("name", "magic"),
+    [("b", b"\x28\xb5"), ("b.tgz", b"\x1f\x8b"), ("b.tar.xz", b"\xfd7"), ("b.tar", b"res/")],
+)
+def test_a_finalized_bundle_is_a_tar_and_gives_the_same_reports(finalized, name, magic):
+    archive(name)
+    first = pathlib.Path(name).read_bytes()
+    os.utime(raw_file(), (1, 1))
+    archive(name)
+    assert first == pathlib.Path(name).read_bytes() and first.startswith(magic)
+    assert listing(name)[0] == "res/MANIFEST"
+    os.mkdir("plain")
+    run("tar", "-xf", name, "-C", "plain")
+    assert (
+        run("sha256sum", "-c", "MANIFEST", cwd="plain/res").stdout.count("OK")
+        == len(listing(name)) - 1
+    )
+
+    run("defprof", "verify", name)
+    run("defprof", "extract", name, "-r", "far/copy/")
+    for kind in ("summary", "hotspots", "top-down", "modules"):
+        assert report(kind, result="far/copy") == report(kind)
+    for cut in (1, len(first) // 2):
+        pathlib.Path(name).write_bytes(first[:-cut])
+        assert_refused(name, "cut short")
+
+
+def test_a_bundle_streams_and_overwrites_nothing(finalized):
+    os.mkdir("far")
+    run("sh", "-c", "defprof archive -r res -o - | (cd far && defprof extract -)")
+    assert_known_is_named("far/res")
+    archive("b")
+    assert "never overwritten" in run("defprof", "extract", "b", status=1).stderr
+    assert sorted(os.listdir()) == ["b", "far", "res"]
+    assert "defprof extract b" in run("defprof", "report", "hotspots", "-r", "b", status=1).stderr
+
+
+def test_a_raw_bundle_with_binaries_and_sources_finalizes_with_no_options():
+    names = [build(f"built/{name}") for name in ("app", "twin")]
+    run("dwz", "-m", names[0].with_name("common"), *names)
+    split_debug(names[0], "built/app.debug")
+    gone = build("gone", "known.c", "-DHEAVY=other")
+    collect("sh", "-c", f"{names[0]}; {gone} 0.01")
+    build("gone", "known.c", "-DOTHER_CODE=3")
+    move("built", "moved/built")
+    done = archive("b", "-with", "binaries,sources", "-search-dir", "moved")
+    assert f"{gone} is not in the bundle: only other builds" in done.stderr
+    packed = [name.rsplit("/", 1)[1] for name in listing("b")]
+    assert [
+        packed.count(name) for name in ("app", "app.debug", "common", "known.c", "twin", "gone")
+    ] == [1, 1, 1, 1, 0, 0]
+    assert os.listdir("res") == ["raw"]
+    shutil.rmtree("moved")
+    run("defprof", "extract", "b", "-r", "copy")
+    assert_known_is_named("copy")
+    assert (
+        pathlib.Path(f"copy/files/sources/{PROGRAMS}/known.c").read_text()
+        == (PROGRAMS / "known.c").read_text()
+    )
+    run("defprof", "verify", "-r", "copy")
+
+
+@pytest.mark.parametrize("flags", [[], [NO_BUILD_ID]])
+def test_kept_binaries_outlive_the_originals(flags, user):
+    contents = build("app", "known.c", *flags).read_bytes()
+    collect("sh", "-c", "./app; ./app", options=["-keep-binaries"], user=user)
+    os.remove("app")
+    (kept,) = pathlib.Path("res").glob("files/*/app*")
+    assert kept.read_bytes() == contents
+    assert_known_is_named()
+
+
+def entry(name, data=b"", **attributes):
+    member = tarfile.TarInfo(name)
+    member.size = len(data)
+    for attribute, value in attributes.items():
+        setattr(member, attribute, value)
+    return member, data
+
+
+def write_tar(path, entries):
+    with tarfile.open(path, "w") as bundle:
+        for member, data in entries:
+            bundle.addfile(member, io.BytesIO(data))
+
+
+@pytest.fixture
+def entries(finalized):
+    archive("b.tar")
+    with tarfile.open("b.tar") as bundle:
+        return [(member, bundle.extractfile(member).read()) for member in bundle]
+
+
+def test_what_differs_from_the_manifest_is_refused_by_name(entries):
+    (manifest, text), (raw, data), *rest = entries
+    cases = [
+        (
+            [entries[0], entry(raw.name, data[:-1] + bytes([data[-1] ^ 1])), *rest],
+            f"{raw.name}: its SHA-256",
+        ),
+        ([entries[0], entry(raw.name, data + b"x"), *rest], f"{raw.name}: it is larger"),
+        ([entries[0], *rest], f"{raw.name} is in the manifest, but missing"),
+        ([*entries, entry("res/store.1.mdb", b"x")], "res/store.1.mdb: it is not in the manifest"),
+        ([*entries, entries[1]], "twice"),
+        (
+            [entry(manifest.name, text.replace(b"bundle 1", b"bundle 9")), *entries[1:]],
+            "version 9, and this defprof reads versions up to 1",
+        ),
+        ([entry(manifest.name, text.replace(b"size ", b"size 99999999999", 1))], "-size-limit"),
+        ([entry(manifest.name, text.replace(b"raw/", b"../", 1))], "'..'"),
+    ]
+    for changed, message in cases:
+        write_tar("bad.tar", changed)
+        assert_refused("bad.tar", message)
+
+
+@pytest.mark.parametrize("skipped", [0, 1], ids=["manifest", "none"])
+def test_unsafe_entries_are_refused_by_name(entries, here, skipped):
+    for member, reason in [
+        (entry(f"{here}/outside", b"x"), "it is an absolute path"),
+        (entry("res/../../outside", b"x"), "its path has '..'"),
+        (entry("res/raw/link", type=tarfile.SYMTYPE, linkname=str(here)), "it is a link"),
+        (entry("res/raw/hard", type=tarfile.LNKTYPE, linkname="res/MANIFEST"), "it is a link"),
+        (entry("res/raw/device", type=tarfile.CHRTYPE), "it is a device"),
+    ]:
+        write_tar("bad.tar", [*entries[skipped:], member])
+        assert_refused("bad.tar", f"{member[0].name}: {reason}")
+
+
+@pytest.mark.parametrize(
+    ("kind", "inside"), [("gztar", "résultat"), ("zip", "résultat"), ("tar", ".")]
+)
+def test_a_result_packed_by_hand_is_unpacked_without_its_store(finalized, kind, inside):
+    move("res", "top/résultat")
+    bundle = shutil.make_archive("b", kind, "top/résultat" if inside == "." else "top", inside)
+    assert "no manifest" in run("defprof", "extract", bundle, "-r", "copy").stderr
+    assert sorted(os.listdir("copy")) == ["raw", "symbols"]
+    assert_known_is_named("copy")
+
+
+def test_a_bomb_is_refused_early():
+    os.makedirs("res/raw/host")
+    with open("res/raw/host/1.raw", "wb") as file:
+        file.truncate(500_000_000)
+    run("tar", "--zstd", "-cf", "bomb", "res")
+    assert_refused("bomb", "100 times its packed size")
+
+
+def test_a_full_disk_leaves_the_earlier_state(finalized):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    archive("b")
+    before = pathlib.Path("b").read_bytes()
+    assert "File too large" in archive("b", preexec_fn=limit, status=1).stderr
+    assert (
+        "File too large"
+        in run("defprof", "extract", "b", "-r", "copy", preexec_fn=limit, status=1).stderr
+    )
+    assert "cannot write" in finalize(preexec_fn=limit, status=1).stderr
+    assert sorted(os.listdir()) == ["b", "res"] and pathlib.Path("b").read_bytes() == before
+    run("defprof", "verify", "-r", "res")
+
+
+@pytest.mark.parametrize("fault", ["error=ENOSPC", "signal=KILL"])
+@pytest.mark.parametrize(
+    "command", ["finalize -r work", "archive -r work -o bundle", "extract b -r copy"]
+)
+def test_a_fault_at_each_write_sync_and_rename_loses_nothing(command, fault, monkeypatch, here):
+    collect(build("app"), 0.01)
+    archive("b")
+    expected = report("hotspots", result=shutil.copytree("res", "reference"))
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+    monkeypatch.setenv("TMPDIR", str(here))
+    words = ["defprof", *command.split(), "-q"]
+    for calls in ("write,pwrite64,writev", "fsync", "?rename,?renameat,?renameat2"):
+        for number in range(1, 100):
+            for path in ("work", "copy"):
+                shutil.rmtree(path, ignore_errors=True)
+            shutil.copytree("res", "work")
+            tracer = [
+                "strace",
+                "-o",
+                "calls",
+                "-e",
+                f"trace={calls}",
+                "-e",
+                f"inject={calls}:{fault}:when={number}",
+            ]
+            done = run(*tracer, *words, status=None)
+            if not any(
+                sign in pathlib.Path("calls").read_text() for sign in ("INJECTED", "SIGKILL")
+            ):
+                break
+            assert done.returncode in (0, 1, -9) and (
+                done.returncode != 1 or "No space" in done.stderr
+            )
+            if not os.path.exists("copy"):
+                run(*words)
+            assert not list(here.rglob(".defprof-draft*"))
+            if "extract" in command:
+                assert raw_file("copy").read_bytes() == raw_file().read_bytes()
+            elif "archive" in command:
+                run("defprof", "verify", "bundle")
+            else:
+                assert report("hotspots", result="work") == expected
+        assert number > 1
+
+
+@pytest.mark.parametrize("pattern", ["raw/*/*", "symbols/*", "store.*", "samples.*", "files/*/app"])
+def test_verify_names_a_damaged_file(pattern):
+    collect(build("app"), options=["-keep-binaries"])
+    finalize()
+    assert "is sound" in run("defprof", "verify", "-r", "res").stderr
+    path = next(pathlib.Path("res").glob(pattern))
+    contents = bytearray(path.read_bytes())
+    contents[symbol_address("app", "main") if "files" in pattern else len(contents) // 2] ^= 1
+    path.write_bytes(contents)
+    assert path.name.split(".")[0] in run("defprof", "verify", "res", status=1).stderr
+
+
+def test_a_result_can_be_read_and_packed_while_it_is_collected():
+    words = collect_command("sh", "-c", f"{build('app')}; read go; ./app", options=["-q"])
+    with subprocess.Popen(words, stdin=subprocess.PIPE):
+        wait_until(lambda: list(pathlib.Path().glob("res/raw/*/*")) and raw_file().stat().st_size)
+        wait_until(lambda: self_seconds()["inlined"] > 0.02)
+        assert not report("summary")["finished"]
+        archive("b")
+    assert report("summary")["finished"] and self_seconds()["heavy"] == about(0.18)
+    run("defprof", "extract", "b", "-r", "early")
+    assert self_seconds(result="early")["heavy"] == about(0.09)
