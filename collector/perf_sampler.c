@@ -47,6 +47,13 @@ static uint64_t choose_stack_size(size_t ring_size)
     return roundup(ring_size / (samples + 1) + 1, 8) - sample_overhead();
 }
 
+/* Waking costs CPU time, but a ring that lasts only briefly needs the reserve more. */
+static size_t choose_watermark(const struct perf_sampler *sampler, size_t ring_size)
+{
+    uint64_t duration = ring_size / sample_size(sampler->stack_size) * sampler->period;
+    return ring_size / (duration >= RING_DURATION / 2 ? 2 : 3);
+}
+
 static int open_event(const struct perf_sampler *sampler, const struct request *request, int cpu)
 {
     struct perf_event_attr attributes = {
@@ -71,7 +78,7 @@ static int open_event(const struct perf_sampler *sampler, const struct request *
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
         .watermark = true,
-        .wakeup_watermark = (uint32_t)(request->ring_size / 2),
+        .wakeup_watermark = (uint32_t)choose_watermark(sampler, request->ring_size),
 #ifdef PERF_RECORD_MISC_MMAP_BUILD_ID
         .build_id = request->build_ids,
 #endif

@@ -5,6 +5,7 @@ import json
 import os
 import pathlib
 import re
+import shutil
 import subprocess
 import time
 
@@ -79,8 +80,25 @@ def collect_command(*command, result="res", options=()):
     return [str(word) for word in words]
 
 
+def stolen_seconds():
+    with open("/proc/stat") as statistics:
+        return int(statistics.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def collect(*command, result="res", options=(), user=(), **more):
-    return run(*user, *collect_command(*command, result=result, options=options), **more)
+    """Collects again if the machine itself was paused meanwhile, as virtual ones are.
+
+    No timer fires during a pause, yet it counts as CPU time, so the known answer would be wrong.
+    """
+    attempts = 1 if os.path.exists(result) or more.get("status") else 8
+    for attempt in range(1, attempts + 1):
+        start, stolen = time.monotonic(), stolen_seconds()
+        done = run(*user, *collect_command(*command, result=result, options=options), **more)
+        was_paused = stolen_seconds() - stolen > 0.015 + 0.02 * (time.monotonic() - start)
+        if attempt == attempts or not (was_paused or "could not keep up" in done.stderr):
+            break
+        shutil.rmtree(result)
+    return done
 
 
 def finalize(*options, result="res", user=(), **more):
@@ -120,7 +138,6 @@ def callers_of(leaf, result="res"):
 
 
 def about(seconds):
-    """Sampling is by CPU time, but a virtual machine's stolen time adds to it."""
     return pytest.approx(seconds, rel=0.3, abs=0.012)
 
 

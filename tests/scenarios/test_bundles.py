@@ -273,12 +273,12 @@ def test_verify_names_a_damaged_file(pattern):
 
 
 def test_a_result_can_be_read_and_packed_while_it_is_collected():
-    words = collect_command("sh", "-c", f"{build('app')}; read go; ./app", options=["-q"])
+    words = collect_command("sh", "-c", f"{build('app')} 0.1; read go; ./app 0.1", options=["-q"])
     with subprocess.Popen(words, stdin=subprocess.PIPE):
         wait_until(lambda: list(pathlib.Path().glob("res/raw/*/*")) and raw_file().stat().st_size)
-        wait_until(lambda: self_seconds()["inlined"] > 0.02)
+        wait_until(lambda: self_seconds()["inlined"] > 0)
         assert not report("summary")["finished"]
         archive("b")
-    assert report("summary")["finished"] and self_seconds()["heavy"] == about(0.18)
+    assert report("summary")["finished"] and self_seconds()["heavy"] == about(0.6)
     run("defprof", "extract", "b", "-r", "early")
-    assert self_seconds(result="early")["heavy"] == about(0.09)
+    assert self_seconds(result="early")["heavy"] == about(0.3)

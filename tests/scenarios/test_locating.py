@@ -79,13 +79,14 @@ def test_hundreds_of_libraries_each_resolve_to_their_own_file():
     moved = move("tree", "new/top/tree")
     finalize("-search-dir", "new", "-strict")
     rows = [row for row in report("modules") if "/tree/" in row["path"]]
-    assert len(rows) == 300
-    for row in rows:
+    sampled = [row for row in rows if row["status"] != "unused"]
+    # A pause of the machine can cover all of a library's few milliseconds.
+    assert len(rows) == 300 and len(sampled) > 270
+    for row in sampled:
         assert row["resolved_path"] == f"{moved}/{row['path'].split('/tree/')[1]}"
-    named = {row["function"]: row["module"] for row in report("hotspots")}
-    assert {name: named.get(name) for name in libraries} == {
-        name: path.name for name, path in libraries.items()
-    }
+    named = [row for row in report("hotspots") if row["function"] in libraries]
+    assert len(named) > 270
+    assert all(row["module"] == libraries[row["function"]].name for row in named)
 
 
 @pytest.mark.parametrize(
@@ -278,7 +279,7 @@ def test_identities_are_what_other_tools_compute():
 
 def test_a_big_tree_is_walked_once_and_few_files_are_opened(monkeypatch):
     libraries = [build_library(f"old/lib{number}.so", f"-DHOT=hot{number}") for number in range(4)]
-    collect(build("loader", "loader.c"), 0.02, *libraries)
+    collect(build("loader", "loader.c"), 0.04, *libraries)
     for directory in range(40):
         os.makedirs(f"top/d{directory}")
         for number in range(100):

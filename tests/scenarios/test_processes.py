@@ -135,7 +135,9 @@ def test_a_binary_replaced_while_it_runs_keeps_its_identity(flags, user):
 def test_a_binary_deleted_before_the_collector_sees_it_is_known_by_its_build_id():
     build("app", "known.c", "-no-pie")
     shutil.copy("app", "kept")
-    words = collect_command("sh", "-c", "echo; read go; ./app 0.005; rm app; echo")
+    words = collect_command(
+        "sh", "-c", "echo; read go; ./app; rm app; echo", options=["-stack-size", "2048"]
+    )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(words, bufsize=0, **pipes) as launcher:
         launcher.stdout.readline()

@@ -32,7 +32,9 @@ from harness import (
 def original(installed):
     """A result with several chunks of samples."""
     directory = installed / "original"
-    collect(build(directory / "app"), 0.5, result=directory / "res")
+    collect(
+        build(directory / "app"), 0.5, result=directory / "res", options=["-stack-size", "16384"]
+    )
     return directory / "res"
 
 
