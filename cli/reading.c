@@ -6,6 +6,7 @@
 #include "base/scope.h"
 
 static const char *const inline_modes[] = {"on", "off", NULL};
+static const char *const metrics[] = {"samples", "waits", NULL};
 
 void reading_init(struct reading *reading)
 {
@@ -17,7 +18,7 @@ void reading_init(struct reading *reading)
                 {"output", "o", "FILE", "write to FILE, not to standard output",
                  .text = &reading->output},
                 {"group-by", NULL, "KEY,...",
-                 "any of function, module, source-file, source-line, process, thread, rank, host, cpu",
+                 "any of function, module, source-file, source-line, process, thread, rank, host, cpu, and for waits, call",
                  .text = &selection->group_by},
                 {"filter", NULL, "KEY=VALUE",
                  "keep only such samples; also KEY!=VALUE and KEY~REGEX; may be repeated",
@@ -28,6 +29,9 @@ void reading_init(struct reading *reading)
                 {"inline-mode",
                  .help = "show inlined functions as frames of their own (default on)",
                  .choice = &selection->inline_mode, .choices = inline_modes},
+                {"metric",
+                 .help = "what to add up: the samples (the default), or the waits of -off-cpu",
+                 .choice = &selection->metric, .choices = metrics},
                 {"min-percent", NULL, "P", "leave out rows or branches with less of the time",
                  .real = &reading->request.min_percent},
             },

@@ -10,7 +10,7 @@ struct reading {
     struct selection_options selection;
     struct report_request request;
     const char *output;
-    struct option table[7];
+    struct option table[8];
 };
 
 void reading_init(struct reading *reading);

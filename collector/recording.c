@@ -92,7 +92,7 @@ static struct error *write_header(struct recording *recording, const struct sett
         .stack_size = sampler.stack_size,
         .cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
     };
-    struct raw_stream stream = {RAW_SAMPLE_STREAM, STREAM_CPU_TIME, "cpu-time", "nanoseconds",
+    struct raw_stream stream = {METRIC_SAMPLED, STREAM_CPU_TIME, "cpu-time", "nanoseconds",
                                 settings_period(settings)};
     raw_writer_record(&recording->tracker.writer, &raw_run_type, &run);
     raw_writer_record(&recording->tracker.writer, &raw_stream_type, &stream);

@@ -210,7 +210,7 @@ static struct error *observe_sample(struct tracker *tracker, const struct batch 
     tracker->coverage.samples++;
     tracker->coverage.sampled += sample.weight;
     tracker->coverage.truncated_samples += !unwinder->complete;
-    return raw_writer_sample(&tracker->writer, sample);
+    return raw_writer_event(&tracker->writer, METRIC_SAMPLED, sample);
 }
 
 static struct error *observe(struct tracker *tracker, const struct batch *batch,

@@ -78,7 +78,7 @@ static void describe_unresolved(struct account *account)
             &account->headline,
             account->identity->kind == MODULE_UNKNOWN
                 ? "no names, because the addresses were in no known mapping, or their records are lost"
-                : "no names, because the code was made at run time and has no file");
+                : "no names, because the code was made at run time, has no file, and is in no /tmp/perf-PID.map");
         account->is_warning =
             percent_of(account->module->total, account->profile->totals.coverage.sampled) >= 1;
         return;
@@ -151,6 +151,8 @@ static struct error *give_account(struct account *account, bool in_full, size_t 
     SCOPED(buffer_deinit) struct buffer subject = {0}, remark = {0};
     if (module->grade)
         describe_resolved(account);
+    else if (module->status == STATUS_RESOLVED)
+        buffer_put(&account->headline, "named from the map that its JIT compiler wrote");
     else
         describe_unresolved(account);
     buffer_printf(&subject, "%s (%.1f%% of the time", text_of(account, module->name),

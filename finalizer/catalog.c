@@ -40,6 +40,7 @@ struct reading {
     /* The latest record for each of the file's modules. */
     VECTOR(struct raw_module) modules;
     struct map by_id;
+    VECTOR(struct raw_code_name) code_names;
     struct arena arena;
 };
 
@@ -47,6 +48,7 @@ static void reading_deinit(struct reading *reading)
 {
     vector_deinit(&reading->modules);
     map_deinit(&reading->by_id);
+    vector_deinit(&reading->code_names);
     arena_deinit(&reading->arena);
 }
 
@@ -57,6 +59,12 @@ static struct error *visit_definition(void *context, const struct record *record
         struct raw_run run;
         TRY(record_decode(record, &raw_run_type, &run));
         reading->file->start = run.realtime;
+    }
+    if (record->kind == RAW_CODE_NAME) {
+        struct raw_code_name name;
+        TRY(record_decode(record, &raw_code_name_type, &name));
+        return arena_keep_text(&reading->arena, &name.name)
+                   ?: vector_push(&reading->code_names, name);
     }
     if (record->kind != RAW_MODULE)
         return NULL;
@@ -104,6 +112,20 @@ static struct error *add_variant(struct catalog *catalog, struct identity identi
     return add_path(catalog, &catalog->modules.items[*module], identity.path);
 }
 
+static struct error *add_code_name(struct catalog *catalog, const struct catalog_file *file,
+                                   const struct raw_code_name *name)
+{
+    uint32_t variant = map_get(&file->variants, name->module), id;
+    if (variant == NO_INDEX)
+        return NULL;
+    struct catalog_module *module =
+        vector_at(&catalog->modules, catalog->module_of_variant.items[variant]);
+    if (module->identity.kind != MODULE_ANONYMOUS)
+        return NULL;
+    return pool_intern_text(&catalog->code_names, name->name, &id)
+               ?: map_put(&module->code_names, name->address, id);
+}
+
 static struct error *read_file(struct catalog *catalog, const struct result_file *raw,
                                struct catalog_file *file)
 {
@@ -116,6 +138,8 @@ static struct error *read_file(struct catalog *catalog, const struct result_file
         TRY(add_variant(catalog, module->identity, &variant));
         TRY(map_put(&file->variants, module->id, variant));
     }
+    vector_each (name, &reading.code_names)
+        TRY(add_code_name(catalog, file, name));
     return NULL;
 }
 
@@ -151,6 +175,7 @@ static struct error *join_variants(struct catalog *catalog)
             vector_each (path, &bare->paths)
                 TRY(add_path(catalog, &catalog->modules.items[complete], *path));
             vector_deinit(&bare->paths);
+            map_deinit(&bare->code_names);
         }
         *module = complete;
     }
@@ -201,8 +226,11 @@ struct error *catalog_find(struct catalog *catalog, const struct identity *ident
 
 void catalog_deinit(struct catalog *catalog)
 {
-    vector_each (module, &catalog->modules)
+    vector_each (module, &catalog->modules) {
         vector_deinit(&module->paths);
+        map_deinit(&module->code_names);
+    }
+    pool_deinit(&catalog->code_names);
     vector_each (file, &catalog->files)
         map_deinit(&file->variants);
     vector_deinit(&catalog->modules);

@@ -12,6 +12,8 @@ struct catalog_module {
     struct identity identity;
     /* The first few that it ran from. */
     text_vector paths;
+    /* For code that a JIT compiler made: from an address to its name in `code_names`. */
+    struct map code_names;
 };
 
 /* What is known of a raw file after its definitions were read. */
@@ -29,6 +31,7 @@ struct catalog {
     /* A variant is an identity as one run recorded it. These give its id, and its module. */
     struct pool variant_keys;
     index_vector module_of_variant;
+    struct pool code_names;
     /* The module for addresses that cannot be placed. */
     uint32_t unknown;
     struct arena arena;

@@ -16,40 +16,62 @@ enum {
     MOST_FILE_WARNINGS = 10
 };
 
+/* How many of a stream's events were read, and how many there were up to the last of them. */
+struct stream_state {
+    uint64_t read, taken;
+};
+
 /* What is known of the file being read. */
 struct file_state {
     struct profile_run run;
     /* From its ids to the profile's rows. */
     struct map processes, threads;
-    /* Its streams of other kinds than CPU time, which this version does not report. */
-    struct map other_streams;
+    /* From (process, name) to a row of counts. */
+    struct map counts;
+    /* From stream to metric, which is METRIC_COUNT for one that is not reported. */
+    struct map metrics;
+    struct stream_state streams[METRIC_COUNT];
     struct raw_progress progress;
-    uint64_t records, samples_read, samples_taken;
+    uint64_t records;
 };
 
 struct merger {
     struct profile *profile;
     struct call_tree tree;
-    struct block_writer blocks;
+    struct block_writer blocks[METRIC_COUNT];
     event_vector samples;
     struct file_state file;
     size_t troubled_files;
+    /* Some file has said what its samples measure. */
+    bool knows_event;
 };
 
 static void end_file_state(struct file_state *file)
 {
     map_deinit(&file->processes);
     map_deinit(&file->threads);
-    map_deinit(&file->other_streams);
+    map_deinit(&file->counts);
+    map_deinit(&file->metrics);
     *file = (struct file_state){0};
 }
 
 static void merger_deinit(struct merger *merger)
 {
     call_tree_deinit(&merger->tree);
-    block_writer_deinit(&merger->blocks);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        block_writer_deinit(&merger->blocks[metric]);
     vector_deinit(&merger->samples);
     end_file_state(&merger->file);
+}
+
+static struct error *add_label(struct profile *profile, const char *text)
+{
+    uint32_t id;
+    TRY(profile_intern(profile, text, &id));
+    vector_each (label, &profile->labels)
+        if (*label == id)
+            return NULL;
+    return vector_push(&profile->labels, id);
 }
 
 static struct error *read_run(struct merger *merger, const struct record *record)
@@ -63,6 +85,9 @@ static struct error *read_run(struct merger *merger, const struct record *record
         buffer_put(&command, command.size ? " " : "");
         text_append_shell_word(&command, cursor_text(&words));
     }
+    for (struct cursor labels = cursor_over(raw.labels); labels.left;)
+        TRY(add_label(profile, cursor_text(&labels)));
+    profile->totals.coverage.traits |= coverage_traits_of(raw.sampler);
     run->rank = (uint32_t)raw.rank;
     run->ranks = (uint32_t)raw.ranks;
     TRY(profile_intern(profile, buffer_text(&command), &run->command));
@@ -73,15 +98,41 @@ static struct error *read_run(struct merger *merger, const struct record *record
     return profile_intern(profile, raw.kernel, &run->kernel);
 }
 
+/* Counts of one event cannot be added to those of another, or to times. */
+static struct error *agree_on_event(struct merger *merger, const struct raw_stream *stream,
+                                    enum metric *metric)
+{
+    struct profile *profile = merger->profile;
+    struct coverage *coverage = &profile->totals.coverage;
+    uint32_t event;
+    TRY(profile_intern(profile, stream->kind == STREAM_COUNTER ? stream->name : "", &event));
+    if (merger->knows_event && event != profile->totals.event)
+        return profile_warn(
+            profile, "samples of %s are left out, because the first raw file sampled %s",
+            stream->name,
+            profile->totals.event ? profile_text(profile, profile->totals.event) : "CPU time");
+    merger->knows_event = true;
+    profile->totals.event = event;
+    coverage->traits |= event ? COVERAGE_COUNTS_EVENTS : 0;
+    coverage->period = coverage->period ? MIN(coverage->period, stream->period) : stream->period;
+    *metric = METRIC_SAMPLED;
+    return NULL;
+}
+
 static struct error *read_stream(struct merger *merger, const struct record *record)
 {
+    struct profile *profile = merger->profile;
     struct raw_stream stream;
+    enum metric metric = METRIC_COUNT;
     TRY(record_decode(record, &raw_stream_type, &stream));
-    if (stream.kind != STREAM_CPU_TIME)
-        return map_put(&merger->file.other_streams, stream.id, 0);
-    struct coverage *coverage = &merger->profile->totals.coverage;
-    coverage->period = coverage->period ? MIN(coverage->period, stream.period) : stream.period;
-    return NULL;
+    if (stream.kind == STREAM_CPU_TIME || stream.kind == STREAM_COUNTER)
+        TRY(agree_on_event(merger, &stream, &metric));
+    if (stream.kind == STREAM_WAIT) {
+        metric = METRIC_WAITED;
+        profile->totals.coverage.traits |= COVERAGE_HAS_WAITS;
+        TRY(pool_intern(&profile->strings, stream.description, &profile->totals.wait_method));
+    }
+    return map_put(&merger->file.metrics, stream.id, metric);
 }
 
 /* A row appears when its id is first used, since its definition may have been lost. */
@@ -147,14 +198,62 @@ static struct error *read_usage(struct merger *merger, const struct record *reco
     return NULL;
 }
 
+static struct error *read_count(struct merger *merger, const struct record *record)
+{
+    struct profile *profile = merger->profile;
+    struct raw_count raw;
+    TRY(record_decode(record, &raw_count_type, &raw));
+    struct profile_count count = {raw.value, NO_INDEX, (uint32_t)raw.flags};
+    if (raw.process)
+        TRY(find_process(merger, raw.process - 1, &count.process));
+    TRY(profile_intern(profile, raw.name, &count.name));
+    TRY(profile_intern(profile, raw.remark, &count.remark));
+    uint64_t key = map_pair(count.process, count.name);
+    uint32_t index = map_get(&merger->file.counts, key);
+    if (index != NO_INDEX) {
+        profile->counts.items[index] = count;
+        return NULL;
+    }
+    TRY(map_put(&merger->file.counts, key, (uint32_t)profile->counts.count));
+    return vector_push(&profile->counts, count);
+}
+
+static struct error *read_mark(struct merger *merger, const struct record *record)
+{
+    struct profile *profile = merger->profile;
+    struct raw_mark raw;
+    TRY(record_decode(record, &raw_mark_type, &raw));
+    struct profile_mark mark = {raw.time + merger->file.run.start - profile->totals.start,
+                                raw.kind < MARK_KIND_COUNT ? (uint32_t)raw.kind : MARK_USER};
+    return profile_intern(profile, raw.text, &mark.text) ?: vector_push(&profile->marks, mark);
+}
+
+static void add_event(struct profile *profile, enum metric metric, const struct event *event)
+{
+    struct coverage *coverage = &profile->totals.coverage;
+    amount_add(&profile->nodes.items[event->node].amounts[metric],
+               (struct amount){event->weight, 1});
+    if (metric == METRIC_WAITED) {
+        coverage->waited += event->weight;
+        coverage->waited_unplaced += event->flags & EVENT_UNPLACED ? event->weight : 0;
+        return;
+    }
+    profile->processes.items[profile->threads.items[event->thread].process].sampled +=
+        event->weight;
+    coverage->sampled += event->weight;
+}
+
 static struct error *read_events(struct merger *merger, const struct record *record)
 {
     struct profile *profile = merger->profile;
     struct file_state *file = &merger->file;
     struct raw_events raw;
     TRY(record_decode(record, &raw_events_type, &raw));
+    /* Where a stream's definition is lost, its id still tells. */
+    uint64_t metric = map_get(&file->metrics, raw.stream);
+    metric = metric == NO_INDEX ? raw.stream : metric;
     /* Events that were read before are a piece of the file that is there twice. */
-    if (map_get(&file->other_streams, raw.stream) != NO_INDEX || raw.first < file->samples_taken)
+    if (metric >= METRIC_COUNT || raw.first < file->streams[metric].taken)
         return NULL;
     merger->samples.count = 0;
     TRY(events_decode(&raw, &merger->samples));
@@ -162,15 +261,12 @@ static struct error *read_events(struct merger *merger, const struct record *rec
         TRY(find_thread(merger, sample->thread, UINT64_MAX, &sample->thread));
         TRY(call_tree_translate(&merger->tree, &sample->node));
         sample->time += file->run.start - profile->totals.start;
-        profile->nodes.items[sample->node].weight += sample->weight;
-        profile->nodes.items[sample->node].samples++;
-        profile->processes.items[profile->threads.items[sample->thread].process].sampled +=
-            sample->weight;
-        profile->totals.coverage.sampled += sample->weight;
+        add_event(profile, (enum metric)metric, sample);
     }
-    file->samples_read += raw.count;
-    file->samples_taken = raw.first + raw.count;
-    return block_writer_add(&merger->blocks, (uint32_t)profile->runs.count, &merger->samples);
+    file->streams[metric].read += raw.count;
+    file->streams[metric].taken = raw.first + raw.count;
+    return block_writer_add(&merger->blocks[metric], (uint32_t)profile->runs.count,
+                            &merger->samples);
 }
 
 static struct error *visit_record(void *context, const struct record *record)
@@ -205,6 +301,10 @@ static struct error *visit_record(void *context, const struct record *record)
         return read_events(merger, record);
     case RAW_USAGE:
         return read_usage(merger, record);
+    case RAW_COUNT:
+        return read_count(merger, record);
+    case RAW_MARK:
+        return read_mark(merger, record);
     case RAW_PROGRESS:
         TRY(record_decode(record, &raw_progress_type, &raw.progress));
         merger->file.progress = raw.progress;
@@ -244,12 +344,17 @@ static struct error *add_run(struct merger *merger, const struct result_file *ra
     struct profile *profile = merger->profile;
     struct file_state *file = &merger->file;
     struct coverage *coverage = &profile->totals.coverage;
+    const struct stream_state *samples = &file->streams[METRIC_SAMPLED];
+    bool is_left_out = map_get(&file->metrics, METRIC_SAMPLED) == METRIC_COUNT;
     uint64_t missing =
-        subtract_or_zero(MAX(file->samples_taken, file->progress.samples), file->samples_read);
+        is_left_out ? 0
+                    : subtract_or_zero(MAX(samples->taken, file->progress.samples), samples->read);
     file->run.elapsed = file->progress.time;
     file->run.finished = file->progress.finished != 0;
     file->run.wait_status = (uint32_t)file->progress.wait_status;
-    coverage->samples += file->samples_read;
+    coverage->samples += samples->read;
+    coverage->paused = MAX(coverage->paused, file->progress.paused);
+    coverage->skipped += file->progress.skipped;
     coverage->lost_samples += file->progress.lost_samples;
     coverage->damaged_samples += missing;
     coverage->user += file->progress.user;
@@ -301,7 +406,8 @@ static struct error *count_truncated(struct profile *profile)
     for (size_t index = NODE_ROOTS; index < profile->nodes.count; index++) {
         const struct profile_node *node = &profile->nodes.items[index];
         is_truncated.items[index] = is_truncated.items[node->parent];
-        profile->totals.coverage.truncated_samples += is_truncated.items[index] ? node->samples : 0;
+        profile->totals.coverage.truncated_samples +=
+            is_truncated.items[index] ? node->amounts[METRIC_SAMPLED].samples : 0;
     }
     return NULL;
 }
@@ -310,7 +416,9 @@ struct error *merge_raw_files(const struct result *result, const struct catalog 
                               struct profile *profile)
 {
     SCOPED(merger_deinit)
-    struct merger merger = {profile, {profile, catalog}, {profile, result->path}};
+    struct merger merger = {profile, {profile, catalog}};
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        merger.blocks[metric] = (struct block_writer){profile, result->path, metric};
     SCOPED(error_clear) struct error *unusable = NULL;
     SCOPED(progress_end)
     struct progress progress = {"merging samples", "raw files", result->raw_files.count};
@@ -326,5 +434,7 @@ struct error *merge_raw_files(const struct result *result, const struct catalog 
     if (merger.troubled_files > MOST_FILE_WARNINGS)
         TRY(profile_warn(profile, "%zu more raw files are unfinished or damaged",
                          merger.troubled_files - MOST_FILE_WARNINGS));
-    return block_writer_flush(&merger.blocks) ?: count_truncated(profile);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        TRY(block_writer_flush(&merger.blocks[metric]));
+    return count_truncated(profile);
 }

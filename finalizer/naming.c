@@ -68,7 +68,7 @@ struct naming {
     struct profile *profile;
     /* Gives equal places one row. */
     struct pool places;
-    /* The name for code without one, for the frame at hand. */
+    /* The name of the frame at hand where no symbol gives one. */
     struct buffer fallback;
 };
 
@@ -106,14 +106,14 @@ static struct error *intern_hex(struct profile *profile, struct bytes bytes, uin
     return profile_intern(profile, buffer_text(&hex), id);
 }
 
-static enum module_status status_of(const struct identity *identity,
+static enum module_status status_of(const struct catalog_module *recorded,
                                     const struct module_names *names, const struct symbols *used)
 {
     if (!names->addresses.count)
         return STATUS_UNUSED;
     if (used)
         return used->origin.grade == GRADE_UNVERIFIED ? STATUS_UNVERIFIED : STATUS_RESOLVED;
-    if (identity->kind == MODULE_KERNEL)
+    if (recorded->identity.kind == MODULE_KERNEL || recorded->code_names.count)
         return STATUS_RESOLVED;
     if (names->location.unverified_path)
         return STATUS_UNVERIFIED;
@@ -121,11 +121,12 @@ static enum module_status status_of(const struct identity *identity,
 }
 
 /* `used` is the table that the module's row speaks of. */
-static struct error *add_module(struct profile *profile, const struct identity *identity,
+static struct error *add_module(struct profile *profile, const struct catalog_module *recorded,
                                 const struct module_names *names, const struct symbols *used)
 {
+    const struct identity *identity = &recorded->identity;
     struct profile_module module = {.kind = (uint32_t)identity->kind,
-                                    .status = status_of(identity, names, used)};
+                                    .status = status_of(recorded, names, used)};
     TRY(profile_intern(profile, path_base(identity->path), &module.name));
     TRY(profile_intern(profile, identity->path, &module.path));
     TRY(intern_hex(profile, identity->build_id, &module.build_id));
@@ -157,14 +158,14 @@ static struct error *add_up_modules(struct profile *profile)
     TRY(vector_resize(&totals, profile->nodes.count, 0));
     TRY(vector_resize(&sets, profile->nodes.count, 0xff));
     for (size_t index = profile->nodes.count; index-- > NODE_ROOTS;) {
-        totals.items[index] += profile->nodes.items[index].weight;
+        totals.items[index] += profile->nodes.items[index].amounts[METRIC_SAMPLED].weight;
         totals.items[profile->nodes.items[index].parent] += totals.items[index];
     }
     for (size_t index = NODE_ROOTS; index < profile->nodes.count; index++) {
         const struct profile_node *node = &profile->nodes.items[index];
         uint32_t module = profile->frames.items[node->frame].module;
         uint32_t link = sets.items[index] = sets.items[node->parent];
-        profile->modules.items[module].self += node->weight;
+        profile->modules.items[module].self += node->amounts[METRIC_SAMPLED].weight;
         while (link < links.count && links.items[link].module != module)
             link = links.items[link].rest;
         if (link != NO_INDEX)
@@ -191,6 +192,9 @@ struct error *name_profile(struct profile *profile, const struct catalog *catalo
         if (identity->kind < MODULE_KERNEL)
             buffer_printf(&naming.fallback, "+0x%" PRIx64,
                           MIN(frame->function_start, frame->address));
+        uint32_t given = map_get(&catalog->modules.items[frame->module].code_names, frame->address);
+        if (given != NO_INDEX)
+            buffer_format(&naming.fallback, "%s", pool_text(&catalog->code_names, given));
         struct choice choice =
             choose_place(vector_at(&resolution->modules, frame->module), frame->address);
         if (!choice.table) {
@@ -205,7 +209,7 @@ struct error *name_profile(struct profile *profile, const struct catalog *catalo
             *spokesman = choice.table;
     }
     for (size_t index = 0; index < used.count; index++)
-        TRY(add_module(profile, &catalog->modules.items[index].identity,
-                       &resolution->modules.items[index], used.items[index]));
+        TRY(add_module(profile, &catalog->modules.items[index], &resolution->modules.items[index],
+                       used.items[index]));
     return add_up_modules(profile);
 }

@@ -1,6 +1,7 @@
 /* "root;...;leaf COUNT", as flame graph tools read it. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "report/query_walk.h"
@@ -64,7 +65,11 @@ static struct error *enter(void *context, const struct query_node *node, size_t 
     /* A branch that is too light keeps its time, and loses only its detail. */
     *descend = percent_of(node->total.weight, query->total.weight) >= folder->min_percent;
     struct amount amount = *descend ? node->self : node->total;
-    uint64_t period = query->profile->totals.coverage.period;
+    /* The period of an event varies, so waits beside one are in milliseconds, and events are
+     * counted. */
+    uint64_t period = query_counts_events(query)     ? 1
+                      : query->profile->totals.event ? MILLISECOND
+                                                     : query->profile->totals.coverage.period;
     if (amount.samples) {
         buffer_append(&folder->sink->pending, buffer_bytes(&folder->stack));
         buffer_printf(&folder->sink->pending, " %" PRIu64 "\n",

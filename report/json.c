@@ -24,3 +24,10 @@ void json_append(struct buffer *out, json_t *value)
         out->failed = true;
     json_decref(value);
 }
+
+void json_put(json_t *object, const char *name, json_t *value)
+{
+    SCOPED(buffer_deinit) struct buffer key = {0};
+    text_append_utf8(&key, name);
+    json_object_set_new(object, buffer_text(&key), value);
+}

@@ -3,8 +3,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-const char *const key_names[] = {"function", "module", "source-file", "source-line", "process",
-                                 "thread",   "rank",   "host",        "cpu",         NULL};
+const char *const key_names[] = {"function", "module", "source-file", "source-line",
+                                 "process",  "thread", "rank",        "host",
+                                 "cpu",      "call",   NULL};
 
 static const struct column key_columns[KEY_COUNT] = {
     {"function", "Function", CELL_TEXT, STYLE_LABEL | STYLE_FUNCTION},
@@ -16,6 +17,7 @@ static const struct column key_columns[KEY_COUNT] = {
     {"rank", "Rank", CELL_NUMBER, STYLE_LABEL},
     {"host", "Host", CELL_TEXT, STYLE_LABEL},
     {"cpu", "CPU", CELL_NUMBER, STYLE_LABEL},
+    {"call", "Blocked in", CELL_TEXT, STYLE_LABEL},
 };
 
 uint32_t key_of_place(const struct profile *profile, enum key key,

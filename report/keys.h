@@ -16,6 +16,8 @@ enum key {
     KEY_RANK,
     KEY_HOST,
     KEY_CPU,
+    /* Of a wait: the function of the C library that the program called, and that blocked. */
+    KEY_CALL,
     KEY_COUNT,
 };
 

@@ -36,9 +36,9 @@ static struct error *add_row(struct table *table, const struct profile *profile,
         {details[module->detail]},
         {profile_text(profile, module->resolved_path)},
         {profile_text(profile, module->debug_path)},
-        {.number = module->self},
+        {.number = profile->totals.event ? CELL_UNKNOWN : module->self},
         {.percent = percent_of(module->self, profile->totals.coverage.sampled)},
-        {.number = module->total},
+        {.number = profile->totals.event ? CELL_UNKNOWN : module->total},
         {profile_text(profile, module->remark)},
     };
     return table_add_cells(table, cells, COUNT_OF(cells));
@@ -78,7 +78,7 @@ struct error *write_modules(const struct report_request *request, struct sink *s
             TRY(add_row(&table, profile, module));
     }
     TRY(table_sort(&table, "total_seconds"));
-    TRY(table_sort(&table, "self_seconds"));
+    TRY(table_sort(&table, "self_percent"));
     TRY(report_finish(request, &table, 0, sink));
     if (request->format == FORMAT_TEXT)
         append_remarks(&table, sink);

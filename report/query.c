@@ -1,6 +1,7 @@
 #include "report/query.h"
 
 #include "base/scope.h"
+#include "report/blocking_call.h"
 #include "store/sample_blocks.h"
 
 /* The samples that share the values of the keys of samples, such as one thread's. */
@@ -147,21 +148,30 @@ static struct error *find_node(struct builder *builder, uint32_t context_id, uin
     return NULL;
 }
 
-static struct error *add(struct builder *builder, uint32_t context, uint32_t node,
-                         struct amount amount)
-{
-    if (!accepts_node(builder, node))
-        return NULL;
-    TRY(find_node(builder, context, &node));
-    amount_add(&builder->query->nodes.items[node].self, amount);
-    return NULL;
-}
-
 static struct error *find_context(struct builder *builder, struct label label, uint32_t *id)
 {
     TRY(pool_intern(&builder->context_ids, bytes_at(&label, sizeof(label)), id));
     return *id == builder->contexts.count ? vector_push(&builder->contexts, (struct context){label})
                                           : NULL;
+}
+
+static struct error *add(struct builder *builder, uint32_t context, uint32_t node,
+                         struct amount amount)
+{
+    const struct query *query = builder->query;
+    if (query->selection->ends_at_call) {
+        struct label label = builder->contexts.items[context].label;
+        label.values[KEY_CALL] = blocking_call_split(query->profile, &node);
+        if (!selection_accepts(query->selection, query->profile, KEY_CALL, label.values[KEY_CALL]))
+            return NULL;
+        if (selection_has_key(query->selection, KEY_CALL))
+            TRY(find_context(builder, label, &context));
+    }
+    if (!accepts_node(builder, node))
+        return NULL;
+    TRY(find_node(builder, context, &node));
+    amount_add(&builder->query->nodes.items[node].self, amount);
+    return NULL;
 }
 
 /* NO_INDEX if the filters refuse such a sample. */
@@ -170,7 +180,7 @@ static struct error *context_of(struct builder *builder, const struct event *sam
     const struct query *query = builder->query;
     struct label label = {0};
     *id = NO_INDEX;
-    for (enum key key = KEY_PROCESS; key < KEY_COUNT; key++) {
+    for (enum key key = KEY_PROCESS; key < KEY_CALL; key++) {
         uint32_t value = key_of_sample(query->profile, key, sample->thread, sample->cpu);
         if (!selection_accepts(query->selection, query->profile, key, value))
             return NULL;
@@ -187,7 +197,8 @@ static struct error *add_samples(struct builder *builder)
     uint64_t source = UINT64_MAX;
     uint32_t context = NO_INDEX;
     vector_each (block, &profile->blocks) {
-        if (block->last_time < selection->from || block->first_time >= selection->to)
+        if (block->metric != selection->metric || block->last_time < selection->from ||
+            block->first_time >= selection->to)
             continue;
         TRY(block_read(profile, block, &samples));
         vector_each (sample, &samples) {
@@ -208,23 +219,37 @@ static struct error *add_totals(struct builder *builder)
     uint32_t context;
     TRY(find_context(builder, (struct label){0}, &context));
     for (uint32_t index = NODE_ROOTS; index < profile->nodes.count; index++) {
-        const struct profile_node *node = &profile->nodes.items[index];
-        if (node->samples)
-            TRY(add(builder, context, index, (struct amount){node->weight, node->samples}));
+        struct amount amount =
+            profile->nodes.items[index].amounts[builder->query->selection->metric];
+        if (amount.samples)
+            TRY(add(builder, context, index, amount));
     }
     return NULL;
 }
 
 static bool needs_samples(const struct selection *selection)
 {
-    for (enum key key = KEY_PROCESS; key < KEY_COUNT; key++)
+    for (enum key key = KEY_PROCESS; key < KEY_CALL; key++)
         if (selection_has_key(selection, key) || selection_filters(selection, key))
             return true;
     return selection_has_time_filter(selection);
 }
 
+static struct error *check_selection(const struct query *query)
+{
+    const struct selection *selection = query->selection;
+    if (!selection->ends_at_call &&
+        (selection_has_key(selection, KEY_CALL) || selection_filters(selection, KEY_CALL)))
+        return error_usage("the key 'call' belongs to 'defprof report waits'");
+    if (selection->metric == METRIC_WAITED &&
+        !(query->profile->totals.coverage.traits & COVERAGE_HAS_WAITS))
+        return error_new("this result has no waits; collect with -off-cpu to record them");
+    return NULL;
+}
+
 struct error *query_run(struct query *query)
 {
+    TRY(check_selection(query));
     SCOPED(builder_deinit)
     struct builder builder = {query, .merges_neighbours =
                                          !selection_has_key(query->selection, KEY_FUNCTION)};

@@ -11,16 +11,6 @@ struct label {
     uint32_t values[KEY_COUNT];
 };
 
-struct amount {
-    uint64_t weight, samples;
-};
-
-static inline void amount_add(struct amount *to, struct amount amount)
-{
-    to->weight += amount.weight;
-    to->samples += amount.samples;
-}
-
 struct query_node {
     /* A lower index, or NO_INDEX for an outermost frame. */
     uint32_t parent;
@@ -45,3 +35,9 @@ struct query {
  */
 MUST_CHECK struct error *query_run(struct query *query);
 void query_deinit(struct query *query);
+
+/* Its weights are counts of the sampled event, rather than times. */
+static inline bool query_counts_events(const struct query *query)
+{
+    return query->selection->metric == METRIC_SAMPLED && query->profile->totals.event;
+}

@@ -8,3 +8,9 @@ MUST_CHECK struct error *query_add_columns(const struct query *query, struct tab
                                            bool is_tree);
 MUST_CHECK struct error *query_add_cells(const struct query *query, struct table *table,
                                          const struct query_node *node);
+
+/* The same for the keys alone, where a report has figures of its own. */
+MUST_CHECK struct error *query_add_key_columns(const struct query *query, struct table *table,
+                                               bool is_tree);
+MUST_CHECK struct error *query_add_key_cells(const struct query *query, struct table *table,
+                                             uint32_t label);

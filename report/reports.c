@@ -27,6 +27,8 @@ struct error *report_refuse_selection(const struct report_request *request, cons
     const char *option = selection->key_count ? "-group-by" : NULL;
     if (selection_has_time_filter(selection))
         option = "-time-filter";
+    if (selection->metric != METRIC_SAMPLED)
+        option = "-metric";
     vector_each (filter, &selection->filters)
         if (filter->key != allowed)
             option = "this -filter";
@@ -39,7 +41,12 @@ struct error *report_refuse_selection(const struct report_request *request, cons
 void report_explain_empty(const struct report_request *request, uint64_t selected_samples)
 {
     const struct coverage *coverage = &request->profile->totals.coverage;
-    if (coverage->samples && !selected_samples)
+    if (selected_samples)
+        return;
+    if (request->selection->metric == METRIC_WAITED)
+        message_warning(coverage->waited ? "the filters match none of the waits"
+                                         : "no thread was seen to block while collection ran");
+    else if (coverage->samples)
         message_warning("the filters match none of the %" PRIu64
                         " samples, which span %.3f s; to see "
                         "the values of a key, use -group-by KEY without them",

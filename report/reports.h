@@ -18,7 +18,8 @@ struct report_request {
 
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
 
-MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_folded;
+MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_waits,
+    write_folded;
 
 /*
  * Sorts, limits and writes a report's table as requested. `text_limit` applies to text if the user

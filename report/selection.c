@@ -103,6 +103,7 @@ static struct error *parse_time_filter(struct selection *selection, const char *
 struct error *selection_init(struct selection *selection, const struct selection_options *options)
 {
     selection->to = UINT64_MAX;
+    selection->metric = (enum metric)options->metric;
     selection->expands_inlines = options->inline_mode == INLINE_ON;
     for (const char *rest = options->group_by ?: ""; *(rest += strspn(rest, ","));) {
         size_t length = strcspn(rest, ",");

@@ -9,7 +9,7 @@
 struct selection_options {
     const char *group_by, *time_filter;
     text_vector filters;
-    unsigned inline_mode;
+    unsigned inline_mode, metric;
 };
 
 enum {
@@ -39,6 +39,9 @@ struct selection {
     /* From the start of the result; `from` is included and `to` is not. */
     uint64_t from, to;
     bool expands_inlines;
+    enum metric metric;
+    /* Stacks end where they enter the C library, and the key `call` says what they called there. */
+    bool ends_at_call;
     /* For each key, whether a value passes, once that has been worked out. */
     struct map verdicts[KEY_COUNT];
 };

@@ -38,11 +38,19 @@ struct column {
     unsigned style;
 };
 
+/* A number or a time that was not measured: null in JSON, and otherwise empty. */
+#define CELL_UNKNOWN UINT64_MAX
+
 union cell {
     const char *text;
     uint64_t number;
     double percent;
 };
+
+static inline bool cell_is_unknown(enum cell_type type, union cell cell)
+{
+    return (type == CELL_NUMBER || type == CELL_SECONDS) && cell.number == CELL_UNKNOWN;
+}
 
 /* A zeroed one is empty. All columns come before any cell. */
 struct table {

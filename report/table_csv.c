@@ -8,6 +8,8 @@
 static void format_cell(struct buffer *out, enum cell_type type, union cell cell, bool for_terminal)
 {
     out->size = 0;
+    if (cell_is_unknown(type, cell))
+        return;
     if (type == CELL_NUMBER) {
         buffer_printf(out, "%" PRIu64, cell.number);
     } else if (type == CELL_SECONDS) {

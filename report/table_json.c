@@ -6,6 +6,8 @@
 
 static json_t *value_of(enum cell_type type, union cell cell)
 {
+    if (cell_is_unknown(type, cell))
+        return json_null();
     switch (type) {
     case CELL_NUMBER:
         return json_integer((json_int_t)cell.number);

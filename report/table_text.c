@@ -43,6 +43,8 @@ static const char *format_cell(struct layout *layout, const struct shown_column 
     if (!row)
         return shown->column->title;
     union cell cell = row[shown->index];
+    if (cell_is_unknown(shown->column->type, cell))
+        return "";
     switch (shown->column->type) {
     case CELL_NUMBER:
         return buffer_format(out, "%" PRIu64, cell.number);

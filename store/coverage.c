@@ -17,6 +17,11 @@ enum {
 /* The kernel accounts CPU time in ticks, so smaller amounts are noise. */
 #define NOTABLE_TIME (50 * MILLISECOND)
 
+uint64_t coverage_traits_of(const char *sampler)
+{
+    return text_equal(sampler, "timer") ? COVERAGE_TIMER : COVERAGE_PERF;
+}
+
 static void append_times(const struct coverage *coverage, struct buffer *out)
 {
     buffer_printf(out, "%.3f s elapsed, %.3f s user and %.3f s system time",
@@ -36,6 +41,12 @@ static bool mostly_waited(const struct coverage *coverage)
            coverage->user + coverage->system < coverage->elapsed / 4;
 }
 
+static const char *advice_on_waiting(const struct coverage *coverage)
+{
+    return coverage->traits & COVERAGE_HAS_WAITS ? "'defprof report waits' shows where"
+                                                 : "collect with -off-cpu to see where";
+}
+
 static void explain_few_samples(const struct coverage *coverage, struct buffer *out)
 {
     if (coverage->samples)
@@ -44,9 +55,17 @@ static void explain_few_samples(const struct coverage *coverage, struct buffer *
     else
         buffer_put(out, "no samples in ");
     append_times(coverage, out);
-    if (mostly_waited(coverage))
-        buffer_put(out, ": the program mostly waited (sleeping, or blocked on I/O or other "
-                        "processes), and only time on a CPU is sampled");
+    if (coverage->paused > coverage->elapsed / 2)
+        buffer_printf(out,
+                      ": collection was paused for %.3f s; 'defprof control resume' ends a pause",
+                      seconds_of(coverage->paused));
+    else if (coverage->traits & COVERAGE_COUNTS_EVENTS)
+        buffer_put(out, ": the event was rare or the run short; -event-period 1 samples every one");
+    else if (mostly_waited(coverage))
+        buffer_printf(out,
+                      ": the program mostly waited (sleeping, or blocked on I/O or other "
+                      "processes), and only time on a CPU is sampled; %s",
+                      advice_on_waiting(coverage));
     else if (is_notable(coverage, coverage_unsampled(coverage)))
         buffer_put(out, ": most of its CPU time could not be sampled");
     else
@@ -67,42 +86,74 @@ static void explain_kernel_time(const struct coverage *coverage, struct buffer *
                   percent_of(coverage->system, coverage->user + coverage->system));
     append_times(coverage, out);
     buffer_put(out, hidden ? "); it has no samples, because sampling the kernel needs "
-                             "kernel.perf_event_paranoid of 1 or less"
+                             "kernel.perf_event_paranoid of 1 or less, or -sampler timer"
                            : "); it is charged to the functions that entered the kernel");
+    buffer_byte(out, 0);
+}
+
+static void explain_missing_time(const struct coverage *coverage, struct buffer *out)
+{
+    uint64_t explained = coverage->hidden_system + coverage->skipped +
+                         (coverage->lost_samples + coverage->damaged_samples) * coverage->period;
+    uint64_t unexplained = subtract_or_zero(coverage_unsampled(coverage), explained);
+    if (!is_notable(coverage, unexplained))
+        return;
+    buffer_printf(out, "%.3f s of CPU time has no samples; ", seconds_of(unexplained));
+    if (coverage->traits & COVERAGE_TIMER)
+        buffer_put(out,
+                   "the timer sampler misses static and setuid programs, the loading of a "
+                   "program, and threads that block SIGURG or were not made by pthread_create");
+    else
+        buffer_printf(out,
+                      "setuid programs get none, nor do threads that use less than %g ms (raise "
+                      "-frequency if there are many)",
+                      (double)coverage->period / (double)MILLISECOND);
+    buffer_byte(out, 0);
+}
+
+static void explain_cut_stacks(const struct coverage *coverage, struct buffer *out)
+{
+    double truncated = percent_of(coverage->truncated_samples, coverage->samples);
+    if (truncated <= NOTABLE_TRUNCATED_PERCENT || coverage->samples < FEW_SAMPLES)
+        return;
+    buffer_printf(out,
+                  "%.0f%% of the stacks are cut short, and shown under [truncated]: they are "
+                  "larger than the copied part, pass through code without unwind rules, or are "
+                  "coroutine or signal stacks; self times are still right",
+                  truncated);
+    if ((coverage->traits & (COVERAGE_PERF | COVERAGE_COUNTS_EVENTS)) == COVERAGE_PERF)
+        buffer_put(out, ". For large frames use -sampler timer, which copies up to 8 MiB");
     buffer_byte(out, 0);
 }
 
 void coverage_explain(const struct coverage *coverage, struct buffer *warnings)
 {
+    bool samples_time = !(coverage->traits & COVERAGE_COUNTS_EVENTS);
     if (coverage->samples < FEW_SAMPLES) {
         explain_few_samples(coverage, warnings);
-    } else if (mostly_waited(coverage)) {
+    } else if (samples_time && mostly_waited(coverage)) {
         buffer_put(warnings, "the program mostly waited, and only time on a CPU is sampled: ");
         append_times(coverage, warnings);
-        buffer_byte(warnings, 0);
+        buffer_printf(warnings, "; %s%c", advice_on_waiting(coverage), 0);
     }
-    explain_kernel_time(coverage, warnings);
-
-    uint64_t explained = coverage->hidden_system +
-                         (coverage->lost_samples + coverage->damaged_samples) * coverage->period;
-    uint64_t unexplained = subtract_or_zero(coverage_unsampled(coverage), explained);
-    if (is_notable(coverage, unexplained))
-        buffer_printf(warnings,
-                      "%.3f s of CPU time has no samples; setuid programs get none, nor do threads "
-                      "that use less than %g ms (raise -frequency if there are many)%c",
-                      seconds_of(unexplained), (double)coverage->period / (double)MILLISECOND, 0);
+    if (samples_time) {
+        explain_kernel_time(coverage, warnings);
+        explain_missing_time(coverage, warnings);
+    }
     if (coverage->lost_samples)
         buffer_printf(
             warnings,
             "lost %" PRIu64 " sample%s (%.1f%%) because the collector could not keep up; "
-            "lower -frequency or -stack-size, or raise 'ulimit -l'%c",
+            "lower -frequency or -stack-size%s%c",
             coverage->lost_samples, plural(coverage->lost_samples),
-            percent_of(coverage->lost_samples, coverage->samples + coverage->lost_samples), 0);
-    double truncated = percent_of(coverage->truncated_samples, coverage->samples);
-    if (truncated > NOTABLE_TRUNCATED_PERCENT && coverage->samples >= FEW_SAMPLES)
-        buffer_printf(warnings,
-                      "%.0f%% of the stacks are cut short, and shown under [truncated]: they are "
-                      "larger than the copied part, pass through code without unwind rules, or are "
-                      "coroutine or signal stacks; self times are still right%c",
-                      truncated, 0);
+            percent_of(coverage->lost_samples, coverage->samples + coverage->lost_samples),
+            coverage->traits & COVERAGE_PERF ? ", or raise 'ulimit -l'" : "", 0);
+    explain_cut_stacks(coverage, warnings);
+    double unplaced = percent_of(coverage->waited_unplaced, coverage->waited);
+    if (unplaced > NOTABLE_PERCENT && coverage->waited_unplaced > 2 * NOTABLE_TIME)
+        buffer_printf(
+            warnings,
+            "%.0f%% of the waiting has no stack, and is shown as [unknown]: the waits were "
+            "too short to catch, or the threads could not be read%c",
+            unplaced, 0);
 }

@@ -9,6 +9,17 @@
 enum {
     /* The thread was in the kernel; the stack is the one from which it entered. */
     EVENT_IN_KERNEL = 1,
+    /* A wait for which no stack could be had. */
+    EVENT_UNPLACED = 2,
+};
+
+/* What the weights of events measure. The writer uses these as the ids of its streams. */
+enum metric {
+    /* CPU time, or the event that the user chose to sample on. */
+    METRIC_SAMPLED,
+    /* Time for which a thread was blocked, from the event's time on. */
+    METRIC_WAITED,
+    METRIC_COUNT,
 };
 
 struct event {

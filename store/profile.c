@@ -18,7 +18,10 @@ const struct profile_table profile_tables[] = {
     TABLE("processes", processes),
     TABLE("threads", threads),
     TABLE("blocks", blocks),
+    TABLE("counts", counts),
+    TABLE("marks", marks),
     TABLE("warnings", warnings),
+    TABLE("labels", labels),
     {0},
 };
 

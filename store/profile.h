@@ -7,10 +7,10 @@
 
 #include "base/pool.h"
 #include "store/coverage.h"
-#include "store/raw_format.h"
+#include "store/events.h"
 #include "store/symbols.h"
 
-#define STORE_VERSION 1
+#define STORE_VERSION 2
 
 enum module_status {
     STATUS_UNUSED,
@@ -38,9 +38,19 @@ struct profile_frame {
     uint32_t place;
 };
 
+struct amount {
+    uint64_t weight, samples;
+};
+
+static inline void amount_add(struct amount *to, struct amount amount)
+{
+    to->weight += amount.weight;
+    to->samples += amount.samples;
+}
+
 /* A call path. A parent comes before its children, and the first NODE_ROOTS have no frame. */
 struct profile_node {
-    uint64_t weight, samples;
+    struct amount amounts[METRIC_COUNT];
     uint32_t parent, frame;
 };
 
@@ -63,9 +73,25 @@ struct profile_thread {
     uint32_t process, tid, name;
 };
 
-/* One chunk of the samples file: samples of one run, with times that count from `start`. */
+/* See struct raw_count. */
+struct profile_count {
+    uint64_t value;
+    /* NO_INDEX for the whole of one run. */
+    uint32_t process;
+    uint32_t flags, name, remark;
+};
+
+/* Its time counts from the result's start. */
+struct profile_mark {
+    uint64_t time;
+    uint32_t kind, text;
+};
+
+/* One chunk of the samples file: events of one run and metric, with times that count from `start`.
+ */
 struct profile_block {
-    uint64_t offset, size, first_time, last_time, run;
+    uint64_t offset, size, first_time, last_time;
+    uint32_t run, metric;
 };
 
 struct profile_totals {
@@ -75,6 +101,8 @@ struct profile_totals {
     uint64_t raw_bytes;
     /* Raw files from which nothing could be read. */
     uint64_t unusable_files;
+    /* Text: what was sampled if it was not CPU time, and how waits were recorded if they were. */
+    uint32_t event, wait_method;
 };
 
 struct profile {
@@ -89,7 +117,10 @@ struct profile {
     VECTOR(struct profile_process) processes;
     VECTOR(struct profile_thread) threads;
     VECTOR(struct profile_block) blocks;
-    index_vector warnings;
+    VECTOR(struct profile_count) counts;
+    VECTOR(struct profile_mark) marks;
+    /* Text. A label is KEY=VALUE. */
+    index_vector warnings, labels;
     /* The samples file, if `has_samples`. */
     int samples_descriptor;
     bool has_samples;

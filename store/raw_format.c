@@ -9,7 +9,8 @@ RECORD_TYPE(raw_run_type, RAW_RUN, FIELD(struct raw_run, realtime),
             FIELD(struct raw_run, directory), FIELD(struct raw_run, sampler),
             FIELD(struct raw_run, finalization_mode), FIELD(struct raw_run, stack_size),
             FIELD(struct raw_run, cpus), FIELD(struct raw_run, rank), FIELD(struct raw_run, ranks),
-            FIELD(struct raw_run, local_ranks), FIELD(struct raw_run, job));
+            FIELD(struct raw_run, local_ranks), FIELD(struct raw_run, job),
+            FIELD(struct raw_run, labels), FIELD(struct raw_run, control));
 
 RECORD_TYPE(raw_stream_type, RAW_STREAM, FIELD(struct raw_stream, id),
             FIELD(struct raw_stream, kind), FIELD(struct raw_stream, name),
@@ -51,4 +52,15 @@ RECORD_TYPE(raw_progress_type, RAW_PROGRESS, FIELD(struct raw_progress, time),
             FIELD(struct raw_progress, samples), FIELD(struct raw_progress, lost_samples),
             FIELD(struct raw_progress, user), FIELD(struct raw_progress, system),
             FIELD(struct raw_progress, finished), FIELD(struct raw_progress, wait_status),
-            FIELD(struct raw_progress, realtime));
+            FIELD(struct raw_progress, realtime), FIELD(struct raw_progress, paused),
+            FIELD(struct raw_progress, skipped));
+
+RECORD_TYPE(raw_count_type, RAW_COUNT, FIELD(struct raw_count, process),
+            FIELD(struct raw_count, value), FIELD(struct raw_count, flags),
+            FIELD(struct raw_count, name), FIELD(struct raw_count, remark));
+
+RECORD_TYPE(raw_mark_type, RAW_MARK, FIELD(struct raw_mark, time), FIELD(struct raw_mark, kind),
+            FIELD(struct raw_mark, text));
+
+RECORD_TYPE(raw_code_name_type, RAW_CODE_NAME, FIELD(struct raw_code_name, module),
+            FIELD(struct raw_code_name, address), FIELD(struct raw_code_name, name));

@@ -7,8 +7,8 @@
 extern const struct chunk_format raw_format;
 
 /*
- * Tags the chunks that hold the records of kinds RAW_RUN to RAW_NOTE. Everything else depends on
- * them, so each such chunk is written twice, and reading one again must change nothing.
+ * Tags the chunks that hold definitions. Everything else depends on them, so each such chunk is
+ * written twice, and reading one again must change nothing.
  */
 #define RAW_TAG_DEFINITIONS 1
 
@@ -24,7 +24,15 @@ enum raw_kind {
     RAW_EVENTS,
     RAW_USAGE,
     RAW_PROGRESS,
+    RAW_COUNT,
+    RAW_MARK,
+    RAW_CODE_NAME,
 };
+
+static inline bool raw_kind_is_definition(uint64_t kind)
+{
+    return kind <= RAW_NOTE || kind == RAW_CODE_NAME;
+}
 
 /* One collector's run. Every other time in the file counts from the moment of this clock pair. */
 struct raw_run {
@@ -38,6 +46,10 @@ struct raw_run {
     /* `ranks` is 0 outside a parallel job. */
     uint64_t rank, ranks, local_ranks;
     const char *job;
+    /* The user's KEY=VALUE pairs, each followed by a NUL. */
+    struct bytes labels;
+    /* The address at which the collector takes commands while it runs; see store/control.h. */
+    const char *control;
 };
 
 enum stream_kind {
@@ -57,7 +69,7 @@ struct raw_stream {
     const char *name, *unit;
     /* The nominal weight of a sample. */
     uint64_t period;
-    /* Whatever is needed to decode the stream's own columns. */
+    /* Whatever is needed to decode the stream's own columns. For waits: the method, in words. */
     struct bytes description;
 };
 
@@ -148,8 +160,49 @@ struct raw_progress {
     uint64_t time, samples, lost_samples, user, system;
     /* The rest is set in the last one. The wait status is 1 more than the real one, or 0. */
     uint64_t finished, wait_status, realtime;
+    /* In every one: the time that collection was paused, and the CPU time that was used meanwhile.
+     */
+    uint64_t paused, skipped;
+};
+
+enum {
+    /* It had no value: the remark says why. */
+    COUNT_MISSING = 1,
+    /* The event shared a hardware counter with others, and the value is extrapolated. */
+    COUNT_SCALED = 2,
+    /* The last stretch of some thread was not read, so the value is a lower bound. */
+    COUNT_PARTIAL = 4,
+    /* What happened in the kernel is left out. */
+    COUNT_USER_ONLY = 8,
+};
+
+/* How often something happened so far. It replaces an earlier one with that process and name. */
+struct raw_count {
+    /* 1 more than the process's id, or 0 for the whole run. */
+    uint64_t process, value, flags;
+    const char *name, *remark;
+};
+
+enum mark_kind {
+    MARK_USER,
+    MARK_PAUSE,
+    MARK_RESUME,
+    /* Collection ended before the program did. The text says why. */
+    MARK_STOP,
+    MARK_KIND_COUNT,
+};
+
+struct raw_mark {
+    uint64_t time, kind;
+    const char *text;
+};
+
+/* What a JIT compiler called the code at an address of an anonymous module. */
+struct raw_code_name {
+    uint64_t module, address;
+    const char *name;
 };
 
 extern const struct record_type raw_run_type, raw_stream_type, raw_module_type, raw_process_type,
     raw_thread_type, raw_note_type, raw_frames_type, raw_nodes_type, raw_events_type,
-    raw_usage_type, raw_progress_type;
+    raw_usage_type, raw_progress_type, raw_count_type, raw_mark_type, raw_code_name_type;

@@ -4,7 +4,8 @@
 
 void raw_writer_record(struct raw_writer *writer, const struct record_type *type, const void *value)
 {
-    record_encode(type->kind <= RAW_NOTE ? &writer->definitions : &writer->others, type, value);
+    record_encode(raw_kind_is_definition(type->kind) ? &writer->definitions : &writer->others, type,
+                  value);
 }
 
 void raw_writer_note(struct raw_writer *writer, const char *text)
@@ -64,9 +65,9 @@ struct error *raw_writer_descend(struct raw_writer *writer, uint32_t *node, size
     return vector_push(&writer->last_path, (struct path_step){key, *node});
 }
 
-struct error *raw_writer_sample(struct raw_writer *writer, struct event sample)
+struct error *raw_writer_event(struct raw_writer *writer, enum metric metric, struct event event)
 {
-    return vector_push(&writer->samples, sample);
+    return vector_push(&writer->streams[metric].waiting, event);
 }
 
 void raw_writer_forget(struct raw_writer *writer)
@@ -77,9 +78,10 @@ void raw_writer_forget(struct raw_writer *writer)
 
 bool raw_writer_is_full(const struct raw_writer *writer)
 {
-    return writer->definitions.size + writer->others.size > MIB ||
-           writer->samples.count + writer->new_nodes.count + writer->repeated_nodes.count >
-               64 * KIB;
+    size_t rows = writer->new_nodes.count + writer->repeated_nodes.count;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        rows += writer->streams[metric].waiting.count;
+    return writer->definitions.size + writer->others.size > MIB || rows > 64 * KIB;
 }
 
 /* Empties a buffer. Its bytes stay valid until it is next written. */
@@ -156,9 +158,12 @@ static void encode_stacks_and_samples(struct raw_writer *writer, struct buffer *
     encode_nodes(&writer->new_nodes, false, out);
     writer->frame_ids.flushed = writer->frame_ids.next;
     writer->node_ids.flushed = writer->node_ids.next;
-    if (writer->samples.count)
-        events_encode(out, RAW_SAMPLE_STREAM, writer->flushed_samples, &writer->samples);
-    writer->flushed_samples += TAKE(writer->samples.count);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        event_vector *waiting = &writer->streams[metric].waiting;
+        if (waiting->count)
+            events_encode(out, metric, writer->streams[metric].flushed, waiting);
+        writer->streams[metric].flushed += TAKE(waiting->count);
+    }
 }
 
 struct error *raw_writer_flush(struct raw_writer *writer, bool last, struct buffer *out)
@@ -194,5 +199,6 @@ void raw_writer_deinit(struct raw_writer *writer)
     pool_deinit(&writer->notes);
     map_deinit(&writer->tree);
     vector_deinit(&writer->last_path);
-    vector_deinit(&writer->samples);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        vector_deinit(&writer->streams[metric].waiting);
 }

@@ -7,9 +7,6 @@
 #include "base/pool.h"
 #include "store/events.h"
 
-/* The id of the stream that raw_writer_sample adds to. */
-#define RAW_SAMPLE_STREAM 0
-
 struct frame_row {
     uint32_t id, module;
     uint64_t address, function_start;
@@ -62,8 +59,10 @@ struct raw_writer {
     /* The last stack since the flush, outermost first. The next one mostly starts alike. */
     VECTOR(struct path_step) last_path;
 
-    uint64_t flushed_samples;
-    event_vector samples;
+    struct {
+        uint64_t flushed;
+        event_vector waiting;
+    } streams[METRIC_COUNT];
 };
 
 /* Any record but frames, nodes and events. */
@@ -74,7 +73,8 @@ void raw_writer_note(struct raw_writer *writer, const char *text);
 /* Moves *node to its child for the frame at that depth. Either is added if it is new. */
 MUST_CHECK struct error *raw_writer_descend(struct raw_writer *writer, uint32_t *node, size_t depth,
                                             struct frame_description frame);
-MUST_CHECK struct error *raw_writer_sample(struct raw_writer *writer, struct event sample);
+MUST_CHECK struct error *raw_writer_event(struct raw_writer *writer, enum metric metric,
+                                          struct event event);
 /*
  * Forgets the stacks seen so far, so that memory stays flat, and so that later samples do not
  * depend on earlier chunks. Ids are never reused.

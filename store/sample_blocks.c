@@ -13,7 +13,10 @@ struct error *block_writer_flush(struct block_writer *writer)
     if (writer->waiting.count == 0)
         return NULL;
     struct profile_block block = {
-        .offset = writer->size, .first_time = UINT64_MAX, .run = writer->run};
+        .first_time = UINT64_MAX, .run = writer->run, .metric = writer->metric};
+    if (writer->profile->blocks.count)
+        block.offset = vector_last(&writer->profile->blocks)->offset +
+                       vector_last(&writer->profile->blocks)->size;
     vector_each (sample, &writer->waiting) {
         sample->time -= sample->time % MICROSECOND;
         block.first_time = MIN(block.first_time, sample->time);
@@ -28,7 +31,6 @@ struct error *block_writer_flush(struct block_writer *writer)
     TRY(file_write(writer->profile->samples_descriptor, buffer_bytes(&writer->packed),
                    writer->name));
     block.size = writer->packed.size;
-    writer->size += block.size;
     return vector_push(&writer->profile->blocks, block);
 }
 

@@ -7,20 +7,19 @@
 #include "store/events.h"
 #include "store/profile.h"
 
-/* Set `profile` and `name`, and zero the rest. It appends to the profile's samples file. */
+/* Set the first three members, and zero the rest. It appends to the profile's samples file. */
 struct block_writer {
     struct profile *profile;
     /* For error messages. */
     const char *name;
+    enum metric metric;
     /* The run that the waiting samples belong to. */
     uint32_t run;
     event_vector waiting;
-    uint64_t size;
     struct chunk_writer chunks;
     struct buffer records, packed;
 };
 
-/* Each run's samples come in order of time. */
 MUST_CHECK struct error *block_writer_add(struct block_writer *writer, uint32_t run,
                                           const event_vector *samples);
 MUST_CHECK struct error *block_writer_flush(struct block_writer *writer);

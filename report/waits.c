@@ -1,0 +1,61 @@
+/* Where threads were blocked, and for how long. Every moment of waiting is in exactly one row. */
+#include "base/message.h"
+#include "base/scope.h"
+#include "report/fit.h"
+#include "report/query_table.h"
+#include "report/reports.h"
+
+enum {
+    ROWS_AS_TEXT = 30
+};
+
+static const struct column columns[] = {
+    {"wait_seconds", "Wait s", CELL_SECONDS},
+    {"wait_percent", "Wait", CELL_PERCENT, STYLE_BAR},
+};
+
+static struct error *add_rows(const struct query *query, double min_percent, struct table *table)
+{
+    SCOPED(vector_deinit) number_vector waited = {0};
+    TRY(vector_resize(&waited, query->labels.count, 0));
+    vector_each (node, &query->nodes)
+        *vector_at(&waited, node->label) += node->self.weight;
+    for (uint32_t label = 0; label < waited.count; label++) {
+        double percent = percent_of(waited.items[label], query->total.weight);
+        const union cell cells[] = {{.number = waited.items[label]}, {.percent = percent}};
+        if (waited.items[label] && percent >= min_percent)
+            TRY(query_add_key_cells(query, table, label)
+                    ?: table_add_cells(table, cells, COUNT_OF(cells)));
+    }
+    return table_sort(table, "wait_seconds");
+}
+
+struct error *write_waits(const struct report_request *request, struct sink *sink)
+{
+    const struct profile *profile = request->profile;
+    struct selection *selection = request->selection;
+    if (selection->key_count == 0) {
+        selection_add_key(selection, KEY_FUNCTION);
+        selection_add_key(selection, KEY_MODULE);
+        selection_add_key(selection, KEY_CALL);
+    }
+    selection->metric = METRIC_WAITED;
+    selection->ends_at_call = true;
+    SCOPED(query_deinit) struct query query = {profile, selection};
+    SCOPED(table_deinit) struct table table = {0};
+    TRY(query_run(&query));
+    report_explain_empty(request, query.total.samples);
+    TRY(query_add_key_columns(&query, &table, false));
+    TRY(table_add_columns(&table, columns, COUNT_OF(columns)));
+    TRY(add_rows(&query, request->min_percent, &table));
+    TRY(report_finish(request, &table, ROWS_AS_TEXT, sink));
+
+    SCOPED(buffer_deinit) struct buffer note = {0};
+    if (request->format == FORMAT_TEXT)
+        fit_paragraph(&sink->pending,
+                      buffer_format(&note,
+                                    "(%s; 'report top-down -metric waits' shows the callers)",
+                                    profile_text(profile, profile->totals.wait_method)),
+                      0, terminal_width(sink->descriptor));
+    return NULL;
+}
