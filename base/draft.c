@@ -63,13 +63,38 @@ static void remove_tree(int parent, const char *name)
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-struct error *draft_publish(struct draft *draft, const char *path)
+static int rename_without_replacing(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS)
+        return -1;
+    /* NFS and Lustre lack the flag, so there it takes two steps. */
+    struct stat status;
+    if (lstat(to, &status) != 0)
+        return rename(from, to);
+    errno = EEXIST;
+    return -1;
+}
+
+static struct error *publish(struct draft *draft, const char *path,
+                             int (*move)(const char *from, const char *to))
 {
     TRY(file_sync(draft->descriptor, path));
-    if (rename(buffer_text(&draft->path), path) != 0)
+    if (move(buffer_text(&draft->path), path) != 0)
         return error_system(errno, "cannot write %s", path);
     draft->path.size = 0;
     return NULL;
+}
+
+struct error *draft_publish(struct draft *draft, const char *path)
+{
+    return publish(draft, path, rename);
+}
+
+struct error *draft_publish_new(struct draft *draft, const char *path)
+{
+    return publish(draft, path, rename_without_replacing);
 }
 
 void draft_deinit(struct draft *draft)

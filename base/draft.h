@@ -19,6 +19,8 @@ MUST_CHECK struct error *draft_init(struct draft *draft, const char *directory);
 MUST_CHECK struct error *draft_init_directory(struct draft *draft, const char *directory);
 /* Replaces `path`, which is in the draft's directory. The descriptor stays open. */
 MUST_CHECK struct error *draft_publish(struct draft *draft, const char *path);
+/* The same, but fails with EEXIST rather than replace anything. */
+MUST_CHECK struct error *draft_publish_new(struct draft *draft, const char *path);
 /* Removes the draft unless it was published. */
 void draft_deinit(struct draft *draft);
 

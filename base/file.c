@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 struct error *file_open_regular(const char *path, int *descriptor, struct stat *status)
 {
@@ -96,27 +97,33 @@ bool file_unchanged(const struct stat *before, const struct stat *after)
            before->st_mtim.tv_nsec == after->st_mtim.tv_nsec;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-struct error *directory_list(const char *path, struct arena *arena, text_vector *names)
+static struct error *list_names(const char *path, bool with_hidden, struct arena *arena,
+                                text_vector *names)
 {
     SCOPED(close_directory) DIR *directory = opendir(path);
     if (!directory)
         return error_system(errno, "cannot list %s", path);
     for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
         const char *name = entry->d_name;
-        if (name[0] == '.')
+        if (with_hidden ? text_equal(name, ".") || text_equal(name, "..") : name[0] == '.')
             continue;
         TRY(arena_keep_text(arena, &name));
         TRY(vector_push(names, name));
     }
     if (errno)
         return error_system(errno, "cannot list %s", path);
-    vector_sort(names, compare_names);
+    texts_sort(names);
     return NULL;
+}
+
+struct error *directory_list(const char *path, struct arena *arena, text_vector *names)
+{
+    return list_names(path, false, arena, names);
+}
+
+struct error *directory_list_all(const char *path, struct arena *arena, text_vector *names)
+{
+    return list_names(path, true, arena, names);
 }
 
 struct error *directory_create(const char *path, mode_t mode)

@@ -24,6 +24,9 @@ bool file_unchanged(const struct stat *before, const struct stat *after);
 
 /* Appends the sorted names in a directory, except hidden ones. */
 MUST_CHECK struct error *directory_list(const char *path, struct arena *arena, text_vector *names);
+/* The same, with the hidden ones but for "." and "..". */
+MUST_CHECK struct error *directory_list_all(const char *path, struct arena *arena,
+                                            text_vector *names);
 /* Like mkdir -p. */
 MUST_CHECK struct error *directory_create(const char *path, mode_t mode);
 /* TMPDIR if it can be written, else /tmp. */

@@ -78,3 +78,13 @@ void numbers_sort_unique(number_vector *numbers)
             numbers->items[kept++] = *number;
     numbers->count = kept;
 }
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void texts_sort(text_vector *texts)
+{
+    vector_sort(texts, compare_texts);
+}

@@ -73,3 +73,5 @@ void vector_deinit(void *vector);
 
 /* Sorts, and drops repeats. */
 void numbers_sort_unique(number_vector *numbers);
+/* Sorts by bytes, whatever the locale. */
+void texts_sort(text_vector *texts);

@@ -44,15 +44,55 @@ static struct error *gather(struct finalizing *finalizing, const struct packing 
     return pack_files(packing, contents);
 }
 
-static struct error *write_bundle(const struct result *result,
-                                  const struct bundle_contents *contents, struct sink *sink)
+struct destination {
+    const char *name;
+    bool may_replace;
+    /* The file that a link leads to. */
+    char *target;
+    struct sink sink;
+};
+
+static void destination_deinit(struct destination *destination)
 {
+    sink_deinit(&destination->sink);
+    free(destination->target);
+}
+
+/* An earlier bundle may be the only copy of its result. An empty file, as from mktemp, is none. */
+static struct error *destination_open(struct destination *destination)
+{
+    const char *name = destination->name;
+    struct stat status;
+    if (text_equal(name, "-") || stat(name, &status) != 0 || !S_ISREG(status.st_mode))
+        return sink_init(&destination->sink, name);
+    if (status.st_size == 0) {
+        destination->may_replace = true;
+        return sink_init(&destination->sink, name);
+    }
+    if (!destination->may_replace)
+        return error_new(
+            "%s already exists; choose another name with -o, or replace it with -force", name);
+    /* A sink writes through a link in place, which would lose the old bundle if the new one failed.
+     */
+    if (lstat(name, &status) == 0 && S_ISLNK(status.st_mode))
+        destination->target = realpath(name, NULL);
+    return sink_init(&destination->sink, destination->target ?: name);
+}
+
+static struct error *write_bundle(const struct result *result,
+                                  const struct bundle_contents *contents,
+                                  struct destination *destination)
+{
+    struct sink *sink = &destination->sink;
     SCOPED(free_pointer) char *real = realpath(result->path, NULL);
     SCOPED(buffer_deinit) struct buffer size = {0};
     const char *top =
         real && !error_discard(entry_name_check(path_base(real))) ? path_base(real) : "result";
-    TRY(bundle_write(contents, top, sink->descriptor, sink->name));
-    TRY(sink_finish(sink));
+    TRY(bundle_write(contents, top, sink->descriptor,
+                     destination->target ? destination->name : sink->name));
+    TRY(sink->draft.is_open && !destination->may_replace
+            ? draft_publish_new(&sink->draft, sink->name)
+            : sink_finish(sink));
     uint64_t total = 0;
     vector_each (entry, &contents->manifest.entries)
         total += entry->size;
@@ -67,10 +107,12 @@ struct error *command_archive(char *const *arguments, int *status)
     SCOPED(finalizing_deinit) struct finalizing finalizing;
     finalizing_init(&finalizing);
     SCOPED(vector_deinit) text_vector extras = {0};
-    const char *output = NULL;
+    SCOPED(destination_deinit) struct destination destination = {0};
     const struct option options[] = {
         {"output", "o", "BUNDLE", "zstd unless it ends in .tar, .gz or .xz; - is standard output",
-         .text = &output},
+         .text = &destination.name},
+        {"force", .help = "replace the bundle if it exists, once the new one is whole",
+         .flag = &destination.may_replace},
         {"with", NULL, "binaries,sources",
          "also pack the sampled modules with their debug files, or their sources", .list = &extras},
         {0},
@@ -86,17 +128,16 @@ struct error *command_archive(char *const *arguments, int *status)
     TRY(command_line_parse(&line, arguments));
     if (line.answered)
         return NULL;
-    if (line.operands.count || !output)
+    if (line.operands.count || !destination.name)
         return error_usage(
             "name the result with -r and the bundle with -o, as in 'defprof archive -r res -o res.tar.zst'");
     struct packing packing = {&finalizing.result, &finalizing.profile, &finalizing.options};
     SCOPED(bundle_contents_deinit) struct bundle_contents contents = {0};
-    SCOPED(sink_deinit) struct sink sink = {0};
     TRY(parse_extras(&extras, &packing) ?: finalizing_check(&finalizing));
-    TRY(sink_init(&sink, output));
-    if (isatty(sink.descriptor))
+    TRY(destination_open(&destination));
+    if (isatty(destination.sink.descriptor))
         return error_usage("a bundle is not for a terminal; give -o a file, or use a pipe");
     TRY(gather(&finalizing, &packing, &contents));
     TRY(finalizing_enforce_strict(&finalizing, status));
-    return write_bundle(&finalizing.result, &contents, &sink);
+    return write_bundle(&finalizing.result, &contents, &destination);
 }

@@ -57,7 +57,7 @@ static struct error *answer(struct session *session, const text_vector *words, b
         TRY(vector_push(&entries, entry));
     }
     numbers_sort_unique(&addresses);
-    TRY(binary_look_up(&session->binary, &addresses));
+    TRY(symbolizer_look_up(&session->binary.symbolizer, &addresses));
     /* Its memory is then freed while we print. */
     if (is_last)
         worker_process_dismiss(&session->binary.symbolizer.worker);

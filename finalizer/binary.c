@@ -49,14 +49,6 @@ struct error *binary_init(struct binary *binary, const char *path,
     return NULL;
 }
 
-struct error *binary_look_up(struct binary *binary, const number_vector *addresses)
-{
-    TRY(symbolizer_ask(&binary->symbolizer, addresses));
-    while (binary->symbolizer.pending.count)
-        TRY(symbolizer_step(&binary->symbolizer));
-    return NULL;
-}
-
 void binary_deinit(struct binary *binary)
 {
     if (symbolizer_finish(&binary->symbolizer))

@@ -17,7 +17,5 @@ struct binary {
 
 MUST_CHECK struct error *binary_init(struct binary *binary, const char *path,
                                      const struct finalize_options *options);
-/* Makes sure that the symbolizer knows these ascending addresses. */
-MUST_CHECK struct error *binary_look_up(struct binary *binary, const number_vector *addresses);
 /* Also saves new names in the cache. */
 void binary_deinit(struct binary *binary);

@@ -59,7 +59,7 @@ static struct error *probe(struct binary *binary, struct buffer *findings)
     for (uint64_t index = 0; index < PROBES; index++)
         TRY(vector_push(&addresses, start + (uint64_t)((double)size * (double)index / PROBES)));
     numbers_sort_unique(&addresses);
-    TRY(binary_look_up(binary, &addresses));
+    TRY(symbolizer_look_up(&binary->symbolizer, &addresses));
     const struct symbols *known = &binary->symbolizer.known;
     size_t functions = 0, lines = 0;
     vector_each (address, &addresses) {

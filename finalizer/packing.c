@@ -1,11 +1,16 @@
 #include "finalizer/packing.h"
 
+#include <errno.h>
+
+#include "base/host.h"
 #include "base/message.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "finalizer/catalog.h"
 #include "finalizer/locate.h"
+#include "finalizer/symbolizer/debug_sections.h"
+#include "finalizer/symbolizer/symbolizer.h"
 
 enum {
     MOST_NAMED_SOURCES = 5
@@ -24,34 +29,97 @@ static void packer_deinit(struct packer *packer)
     buffer_deinit(&packer->name);
 }
 
-/* Different files of one module may have the same name, so the later ones get a suffix. */
-static struct error *pack_module_file(struct packer *packer, struct bytes key,
-                                      const struct source_file *file)
+/*
+ * Packs a file in the directory that `packer->name` is set to, unless it is there already.
+ * Different files may have the same name, so the later ones get a suffix.
+ */
+static struct error *pack_once(struct packer *packer, const struct source_file *file,
+                               const char *name)
 {
-    if (!file->path)
-        return NULL;
-    archived_directory(&packer->name, RESULT_FILES, key);
+    struct bundle_contents *contents = packer->contents;
     size_t directory_length = packer->name.size;
-    for (uint32_t id = 0; id < packer->contents->files.count; id++) {
-        const struct stat *packed = &packer->contents->files.items[id].status;
+    for (uint32_t id = 0; id < contents->files.count; id++) {
+        const struct stat *packed = &contents->files.items[id].status;
         if (packed->st_dev == file->status.st_dev && packed->st_ino == file->status.st_ino &&
-            text_starts_with(pool_text(&packer->contents->manifest.names, id),
-                             buffer_text(&packer->name)))
+            path_after(pool_text(&contents->manifest.names, id), buffer_bytes(&packer->name)))
             return NULL;
     }
     for (unsigned copy = 0;; copy++) {
         packer->name.size = directory_length;
-        const char *base = path_base(file->path);
-        buffer_printf(&packer->name, copy ? "/%s.%u" : "/%s", base + strspn(base, "."), copy);
+        archived_name_append(&packer->name, name, copy);
         uint32_t id;
-        TRY(pool_find(&packer->contents->manifest.names, buffer_bytes(&packer->name), &id));
+        TRY(pool_find(&contents->manifest.names, buffer_bytes(&packer->name), &id));
         if (id == NO_INDEX)
-            return bundle_add_file(packer->contents, buffer_text(&packer->name), file->path);
+            return bundle_add_file(contents, buffer_text(&packer->name), file->path);
     }
 }
 
-static struct error *pack_module(struct packer *packer, const struct catalog_module *module)
+static struct error *pack_module_file(struct packer *packer, struct bytes key,
+                                      const struct source_file *file)
 {
+    archived_directory(&packer->name, RESULT_FILES, key);
+    return file->path ? pack_once(packer, file, file->path) : NULL;
+}
+
+static struct error *list_sampled(const struct profile *profile, size_t module,
+                                  const segment_vector *segments, number_vector *addresses)
+{
+    vector_each (frame, &profile->frames) {
+        uint64_t address = frame->address;
+        if (frame->module == module &&
+            (!segments || segments_code_address(segments, frame->address, &address)))
+            TRY(vector_push(addresses, address));
+    }
+    numbers_sort_unique(addresses);
+    return NULL;
+}
+
+/* Only naming the sampled addresses shows which files they need, and that those are the right ones.
+ */
+static struct error *pack_split_files(struct packer *packer, size_t module,
+                                      const struct identity *identity,
+                                      const struct symbol_source *source)
+{
+    SCOPED(elf_file_deinit) struct elf_file debug = {0};
+    TRY(elf_file_open(&debug, source->debug.path));
+    /* Split units keep their addresses in this section. */
+    if (!debug_section_find(&debug, debug_section_names[DEBUG_ADDR], "").size)
+        return NULL;
+    SCOPED(vector_deinit) number_vector addresses = {0};
+    SCOPED(symbolizer_deinit)
+    struct symbolizer symbolizer = {source, &packer->search,
+                                    packer->packing->options->jobs ?: host_default_jobs()};
+    SCOPED(elf_file_deinit) struct elf_file binary = {0};
+    if (!identity->segments.size && source->binary.path)
+        TRY(elf_file_open(&binary, source->binary.path));
+    TRY(list_sampled(packer->packing->profile, module,
+                     identity->segments.size ? NULL : &binary.segments, &addresses));
+    TRY(symbolizer_look_up(&symbolizer, &addresses));
+    if (!source->missing_supplement && *(symbolizer.known.origin.problem ?: ""))
+        message_warning("%s: %s", identity->path, symbolizer.known.origin.problem);
+
+    SCOPED(vector_deinit) text_vector paths = {0};
+    for (uint32_t id = 0; id < pool_count(&symbolizer.split_files); id++)
+        TRY(vector_push(&paths, pool_text(&symbolizer.split_files, id)));
+    texts_sort(&paths);
+    SCOPED(buffer_deinit) struct buffer package = {0};
+    buffer_format(&package, "%s.dwp", identity->path);
+    vector_each (path, &paths) {
+        struct source_file file = {*path};
+        if (stat(*path, &file.status) != 0)
+            return error_system(errno, "cannot pack %s", *path);
+        buffer_format(&packer->name, RESULT_FILES "/" ARCHIVED_SPLIT_FILES);
+        /* A package is sought under the name that the module ran by, whatever its files are called.
+         */
+        TRY(pack_once(packer, &file,
+                      text_ends_with(*path, ".dwp") ? buffer_text(&package) : *path));
+    }
+    return NULL;
+}
+
+static struct error *pack_module(struct packer *packer, const struct catalog *catalog, size_t index)
+{
+    const struct catalog_module *module = &catalog->modules.items[index];
     const struct identity *identity = &module->identity;
     SCOPED(location_deinit) struct location location = {0};
     TRY(locate(&packer->search, &(struct locate_request){identity, module->paths}, &location));
@@ -71,6 +139,8 @@ static struct error *pack_module(struct packer *packer, const struct catalog_mod
             TRY(pack_module_file(packer, located->debug->supplement.id, &source->supplement));
         if (source->missing_supplement)
             message_warning("%s: %s", identity->path, source->missing_supplement);
+        if (source->debug_size)
+            TRY(pack_split_files(packer, index, identity, source));
     }
     return NULL;
 }
@@ -84,7 +154,7 @@ static struct error *pack_binaries(struct packer *packer)
     for (size_t index = 0; index < MIN(catalog.modules.count, profile->modules.count); index++) {
         const struct profile_module *module = &profile->modules.items[index];
         if (module->status != STATUS_UNUSED && module->kind == MODULE_FILE)
-            TRY(pack_module(packer, &catalog.modules.items[index]));
+            TRY(pack_module(packer, &catalog, index));
     }
     return NULL;
 }
@@ -122,11 +192,17 @@ static const char *name_of_source(struct buffer *name, const char *path)
 
 static struct error *pack_source(struct packer *packer, const char *path, bool *was_found)
 {
+    uint32_t id;
+    TRY(pool_find(&packer->contents->manifest.names,
+                  bytes_of_text(name_of_source(&packer->name, path)), &id));
+    *was_found = id != NO_INDEX;
+    if (*was_found)
+        return NULL;
     struct source_search search = {{{&path, 1}, .visit = visit_source}};
     struct error *error = search_expected_places(&packer->search, &search.request);
     *was_found = search.request.is_done;
     if (!error && *was_found)
-        error = bundle_add_file(packer->contents, name_of_source(&packer->name, path),
+        error = bundle_add_file(packer->contents, buffer_text(&packer->name),
                                 buffer_text(&search.found));
     buffer_deinit(&search.found);
     return error;

@@ -317,11 +317,36 @@ static struct error *list_if_present(struct search_request *request, const char 
     return buffer_status(paths);
 }
 
+const char *archived_name_append(struct buffer *path, const char *original, unsigned copy)
+{
+    const char *base = path_base(original);
+    buffer_printf(path, copy ? "/%s.%u" : "/%s", base + strspn(base, "."), copy);
+    return buffer_text(path);
+}
+
+static struct error *list_archived(const struct search *search, const char *original,
+                                   struct listing *listing)
+{
+    SCOPED(buffer_deinit) struct buffer path = {0};
+    for (unsigned copy = 0; *search->archive; copy++) {
+        size_t listed = listing->paths->size;
+        buffer_format(&path, "%s/" ARCHIVED_SPLIT_FILES, search->archive);
+        TRY(list_if_present(&listing->request, archived_name_append(&path, original, copy),
+                            ROUTE_FILE));
+        if (listing->paths->size == listed)
+            break;
+    }
+    return NULL;
+}
+
 static struct error *list_one(struct search *search, const char *path, bool thorough,
                               struct buffer *paths)
 {
     struct listing listing = {{{&path, 1}, .visit = list_if_present}, paths};
-    return (thorough ? search_everywhere : search_expected_places)(search, &listing.request);
+    if (thorough)
+        return search_everywhere(search, &listing.request);
+    TRY(list_archived(search, path, &listing));
+    return search_expected_places(search, &listing.request);
 }
 
 struct error *search_list_split_files(struct search *search, const char *built_at,

@@ -67,6 +67,15 @@ MUST_CHECK struct error *search_expected_places(struct search *search,
 /* The whole of the search directories, by name and then by contents; then debuginfod. */
 MUST_CHECK struct error *search_everywhere(struct search *search, struct search_request *request);
 
+/*
+ * Under a result's `files`, where .dwo and .dwp files are. They are kept by name alone, since a
+ * unit is known by its id and not by its path.
+ */
+#define ARCHIVED_SPLIT_FILES "split"
+
+/* Appends "/<name>" for a file that is archived. Of several with one name, `copy` counts from 0. */
+const char *archived_name_append(struct buffer *path, const char *original, unsigned copy);
+
 /* For a struct split_file_finder. `owners` are the module's own files, and end with NULL. */
 MUST_CHECK struct error *search_list_split_files(struct search *search, const char *built_at,
                                                  const char *const *owners, bool thorough,

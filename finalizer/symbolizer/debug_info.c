@@ -193,6 +193,7 @@ static struct error *open_split_half(struct debug_info *info, Dwarf_Die *root,
             const char *path = cursor_text(&cursor);
             struct error *error = split_unit_init(&open->split, &skeleton, path);
             if (!error) {
+                info->finder.accept(info->finder.context, path);
                 open->unit.root = open->split.root;
                 dwarf_lowpc(root, &open->unit.range_base);
                 return NULL;

@@ -10,6 +10,8 @@
  */
 struct split_file_finder {
     struct error *(*list)(void *context, const char *path, bool thorough, struct buffer *paths);
+    /* Tells of a listed file that turned out to hold a wanted unit. */
+    void (*accept)(void *context, const char *path);
     void *context;
 };
 

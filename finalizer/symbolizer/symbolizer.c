@@ -93,6 +93,8 @@ struct error *symbolizer_step(struct symbolizer *symbolizer)
     TRY(buffer_status(&payload));
     if (kind == MESSAGE_FIND || kind == MESSAGE_FIND_THOROUGHLY)
         return find_split_file(symbolizer, buffer_text(&payload), kind == MESSAGE_FIND_THOROUGHLY);
+    if (kind == MESSAGE_ACCEPTED)
+        return pool_intern_text(&symbolizer->split_files, buffer_text(&payload), &(uint32_t){0});
     if (kind != MESSAGE_ANSWER)
         return fall_back(symbolizer, kind == MESSAGE_FAILURE ? buffer_text(&payload) : NULL);
     struct error *error =
@@ -102,6 +104,14 @@ struct error *symbolizer_step(struct symbolizer *symbolizer)
     if (error_discard(error))
         return fall_back(symbolizer, NULL);
     return take_answer(symbolizer, &answer);
+}
+
+struct error *symbolizer_look_up(struct symbolizer *symbolizer, const number_vector *addresses)
+{
+    TRY(symbolizer_ask(symbolizer, addresses));
+    while (symbolizer->pending.count)
+        TRY(symbolizer_step(symbolizer));
+    return NULL;
 }
 
 bool symbolizer_finish(struct symbolizer *symbolizer)
@@ -119,6 +129,7 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
 {
     worker_process_stop(&symbolizer->worker);
     symbols_deinit(&symbolizer->known);
+    pool_deinit(&symbolizer->split_files);
     vector_deinit(&symbolizer->pending);
     error_clear(&symbolizer->dwarf_failure);
     error_clear(&symbolizer->failure);

@@ -16,6 +16,8 @@ struct symbolizer {
 
     /* Every answer so far. Of the origin, the detail and the problem are set. */
     struct symbols known;
+    /* The .dwo and .dwp files that the worker read, in no fixed order. */
+    struct pool split_files;
     /* Asked of the worker and not answered yet. */
     number_vector pending;
     struct worker_process worker;
@@ -32,6 +34,9 @@ MUST_CHECK struct error *symbolizer_ask(struct symbolizer *symbolizer,
                                         const number_vector *addresses);
 /* Waits for the worker's next message, and acts on it. */
 MUST_CHECK struct error *symbolizer_step(struct symbolizer *symbolizer);
+/* Asks, and steps until nothing is pending. */
+MUST_CHECK struct error *symbolizer_look_up(struct symbolizer *symbolizer,
+                                            const number_vector *addresses);
 /* Ends the worker, and saves new answers in the cache. Returns whether there were any. */
 bool symbolizer_finish(struct symbolizer *symbolizer);
 void symbolizer_deinit(struct symbolizer *symbolizer);

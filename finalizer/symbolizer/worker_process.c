@@ -125,6 +125,14 @@ static struct error *ask_parent(void *context, const char *path, bool thorough,
     return kind == MESSAGE_FOUND ? NULL : error_new("the search for %s broke off", path);
 }
 
+static void tell_parent(void *context, const char *path)
+{
+    struct child *child = context;
+    pthread_mutex_lock(&child->asking);
+    worker_message_send(child->socket, MESSAGE_ACCEPTED, bytes_of_text(path));
+    pthread_mutex_unlock(&child->asking);
+}
+
 static struct error *answer(struct child *child, struct buffer *payload)
 {
     number_vector addresses = {(void *)payload->data, payload->size / sizeof(uint64_t)};
@@ -149,7 +157,7 @@ static _Noreturn void serve(int socket, const struct symbol_source *source, bool
     /* The question is taken first, so that the parent can go on to other workers. */
     enum message_kind kind = worker_message_receive(socket, &payload);
     struct error *error = engine_init(&child.engine, source, use_dwarf, threads,
-                                      (struct split_file_finder){ask_parent, &child});
+                                      (struct split_file_finder){ask_parent, tell_parent, &child});
     while (!error && kind == MESSAGE_ADDRESSES) {
         error = answer(&child, &payload);
         if (!error)

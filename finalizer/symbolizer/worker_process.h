@@ -19,6 +19,8 @@ enum message_kind {
     MESSAGE_FIND,
     MESSAGE_FIND_THOROUGHLY,
     MESSAGE_FOUND,
+    /* To the parent: the path of a found file that was the right one. */
+    MESSAGE_ACCEPTED,
 };
 
 /* A failure shows as MESSAGE_END on the next receive. */
