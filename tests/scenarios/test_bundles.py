@@ -5,6 +5,7 @@ import os
 import pathlib
 import resource
 import shutil
+import signal
 import subprocess
 import tarfile
 
@@ -15,6 +16,7 @@ from harness import (
     about,
     assert_known_is_named,
     build,
+    child_named,
     collect,
     collect_command,
     finalize,
@@ -59,7 +61,7 @@ def test_a_finalized_bundle_is_a_tar_and_gives_the_same_reports(finalized, name,
     archive(name)
     first = pathlib.Path(name).read_bytes()
     os.utime(raw_file(), (1, 1))
-    archive(name)
+    archive(name, "-force")
     assert first == pathlib.Path(name).read_bytes() and first.startswith(magic)
     assert listing(name)[0] == "res/MANIFEST"
     os.mkdir("plain")
@@ -86,6 +88,87 @@ def test_a_bundle_streams_and_overwrites_nothing(finalized):
     assert "never overwritten" in run("defprof", "extract", "b", status=1).stderr
     assert sorted(os.listdir()) == ["b", "far", "res"]
     assert "defprof extract b" in run("defprof", "report", "hotspots", "-r", "b", status=1).stderr
+
+
+def test_archive_replaces_a_file_only_when_told_to(finalized):
+    earlier = pathlib.Path("earlier")
+    earlier.write_text("the only copy")
+    os.symlink(earlier, "link.tar")
+    for name in ("earlier", "link.tar"):
+        assert "-force" in archive(name, status=1).stderr
+        run("defprof", "archive", "-r", "absent", "-o", name, "-force", status=1)
+        assert earlier.read_text() == "the only copy"
+    archive("link.tar", "-force")
+    assert os.path.islink("link.tar") and earlier.read_bytes().startswith(b"res/MANIFEST")
+    pathlib.Path("empty").touch()
+    archive("empty")
+    run("defprof", "verify", "empty")
+
+
+@pytest.mark.parametrize("fault", [[], ["-e", "inject=renameat2:error=EINVAL:when=1"]])
+def test_a_bundle_that_appears_meanwhile_is_not_replaced(finalized, fault, monkeypatch):
+    """The fault stands for NFS, which cannot rename without replacing."""
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+    tracer = ["strace", "-o", "calls", "-e", "inject=fsync:signal=STOP", *fault]
+    words = [*tracer, "defprof", "archive", "-r", "res", "-o", "b"]
+    pathlib.Path("calls").touch()
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as slow:
+        wait_until(lambda: "stopped by SIGSTOP" in pathlib.Path("calls").read_text())
+        pathlib.Path("b").write_text("another")
+        os.kill(child_named(slow.pid, "defprof"), signal.SIGCONT)
+        assert "File exists" in slow.communicate()[1]
+    assert pathlib.Path("b").read_text() == "another"
+    assert sorted(os.listdir()) == ["b", "calls", "res"]
+
+
+def build_split(compiler, version):
+    """Three units with .dwo files of the same name, of which the last never runs."""
+    units = {"a": ["known.c", "-Dmain=first"], "b": ["known.c"], "c": ["library.c"]}
+    for directory, (source, *flags) in units.items():
+        flags += ["-c", version, "-gsplit-dwarf"]
+        build(f"built/{directory}/unit.o", source, *flags, compiler=compiler)
+    run("objcopy", "-G", "first", "built/a/unit.o")
+    run(compiler, *(f"built/{directory}/unit.o" for directory in "bc"), "-o", "built/second")
+    run(compiler, "built/a/unit.o", "-Wl,--defsym=main=first", "-o", "built/first")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "version", "packer"),
+    [("gcc", "-gdwarf-5", None), ("clang", "-gdwarf-5", "llvm-dwp-19")],
+)
+def test_a_raw_bundle_with_binaries_carries_the_split_debug_files(compiler, version, packer):
+    build_split(compiler, version)
+    if packer:
+        run(packer, "-o", "built/second.dwp", "built/b/unit.dwo", "built/c/unit.dwo")
+        os.remove("built/b/unit.dwo")
+    collect("sh", "-c", "built/first; built/second")
+    shutil.copytree("res", "here")
+    expected = report("top-down", result="here")
+    archive("b", "-with", "binaries")
+    split = [name.rsplit("/", 1)[1] for name in listing("b") if "/split/" in name]
+    assert sorted(split) == (["second.dwp", "unit.dwo"] if packer else ["unit.dwo", "unit.dwo.1"])
+    os.remove("built/a/unit.dwo")
+    assert "built/a/unit.dwo is missing" in archive("lacking", "-with", "binaries").stderr
+
+    shutil.rmtree("built")
+    run("defprof", "extract", "b", "-r", "copy")
+    assert "split" not in finalize("-no-cache", result="copy").stderr
+    assert report("top-down", result="copy") == expected and "inlined" in str(expected)
+    run("defprof", "verify", "-r", "copy")
+
+
+def test_an_extracted_result_is_packed_again_whole():
+    shutil.copytree(PROGRAMS, ".hidden")
+    collect(build("app", os.path.abspath(".hidden/known.c"), "-gsplit-dwarf", compiler="gcc"))
+    first = archive("first", "-with", "binaries,sources").stderr
+    shutil.rmtree(".hidden")
+    run("rm", "-r", "res", "app", "app-known.dwo")
+    run("defprof", "extract", "first")
+    assert any(name.endswith("/.hidden/known.c") for name in listing("first"))
+    archive("plain")
+    again = archive("again", "-with", "binaries,sources").stderr
+    assert sorted(listing("first")) == sorted(listing("plain")) == sorted(listing("again"))
+    assert again.replace("again", "first") == first
 
 
 def test_a_raw_bundle_with_binaries_and_sources_finalizes_with_no_options():
@@ -205,7 +288,7 @@ def test_a_full_disk_leaves_the_earlier_state(finalized):
 
     archive("b")
     before = pathlib.Path("b").read_bytes()
-    assert "File too large" in archive("b", preexec_fn=limit, status=1).stderr
+    assert "File too large" in archive("b", "-force", preexec_fn=limit, status=1).stderr
     assert (
         "File too large"
         in run("defprof", "extract", "b", "-r", "copy", preexec_fn=limit, status=1).stderr
@@ -230,6 +313,7 @@ def test_a_fault_at_each_write_sync_and_rename_loses_nothing(command, fault, mon
         for number in range(1, 100):
             for path in ("work", "copy"):
                 shutil.rmtree(path, ignore_errors=True)
+            pathlib.Path("bundle").unlink(missing_ok=True)
             shutil.copytree("res", "work")
             tracer = [
                 "strace",
@@ -248,7 +332,7 @@ def test_a_fault_at_each_write_sync_and_rename_loses_nothing(command, fault, mon
             assert done.returncode in (0, 1, -9) and (
                 done.returncode != 1 or "No space" in done.stderr
             )
-            if not os.path.exists("copy"):
+            if not os.path.exists("copy") and not os.path.exists("bundle"):
                 run(*words)
             assert not list(here.rglob(".defprof-draft*"))
             if "extract" in command:
