@@ -1,4 +1,4 @@
-# `make` builds into $(BUILD). Other targets: unit, sanitized, bench, lint, format, clean.
+# `make` builds into $(BUILD). Other targets: unit, drivers, sanitized, fuzzers, bench, lint, format, clean.
 
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
@@ -15,8 +15,9 @@ libraries = -pthread $(shell $(PKG_CONFIG) --libs $(1))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(filter-out %/main.c,$(wildcard $(1))))
 layers = $(patsubst %,$(BUILD)/objects/%.a,$(1))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/tests/%,$(wildcard tests/fuzz/fuzz_*.c))
 
-.PHONY: all unit sanitized bench lint format clean flags
+.PHONY: all unit drivers sanitized fuzzers bench lint format clean flags
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -54,9 +55,22 @@ $(BUILD)/tests/test_unwinder: tests/programs/no_rules.S
 
 unit: $(UNIT_TESTS)
 
+$(BUILD)/drivers/%: $(BUILD)/objects/tests/drivers/%.o $(call layers,finalizer store base)
+	$(link) $(call libraries,$(CLI_PACKAGES)) -liberty -lm
+
+drivers: $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/drivers/*.c))
+
 sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized all unit \
+	$(MAKE) BUILD=$(BUILD)/sanitized all unit drivers \
 		CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+
+$(BUILD)/tests/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(BUILD)/objects/tests/fuzz/fuzz.o \
+		$(call layers,collector finalizer store base)
+	$(link) -fsanitize=fuzzer $(call libraries,$(CLI_PACKAGES)) -liberty -lm
+
+fuzzers:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang $(FUZZERS) \
+		CFLAGS="-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
 
 bench: all
 	scripts/bench

@@ -1,0 +1,108 @@
+"""Makes each fuzz target's first inputs, from programs that it builds, profiles and archives."""
+
+import os
+import pathlib
+import struct
+import sys
+import tarfile
+import tempfile
+
+import raw_format
+import zstandard
+from harness import NO_BUILD_ID, build, build_library, collect, finalize, raw_file, run
+
+SMALL = ["-Wl,-z,noseparate-code", "-Wl,-z,norelro", "-g0"]
+
+
+def chunk_inputs(data):
+    """One input for each of the ways that fuzz.h lists."""
+    plain, offset = b"", 0
+    while offset < len(data):
+        _, _, tags, size, _, _ = raw_format.HEADER.unpack_from(data, offset)
+        offset += raw_format.HEADER.size + 4 + size
+        records = zstandard.decompress(data[offset - size : offset])
+        plain += bytes([tags]) + raw_format.varint(len(records)) + records
+    return [b"\0" + data, b"\1" + data, b"\2" + plain]
+
+
+def with_every_kind(kind, payload):
+    """Adds the records that a plain run lacks, and drops the vdso, whose bytes only dilute."""
+    count, mark, code_name = 12, 13, 14
+    if kind == raw_format.MODULE and b"\x7fELF" in payload:
+        identifier = payload[:1]
+        return [(kind, identifier + b"\2[jit]\0"), (code_name, identifier + b"\x10compiled\0")]
+    added = {
+        raw_format.STREAM: [(kind, b"\1\2waits\0ns\0\0\3how")],
+        raw_format.EVENTS: [(kind, b"\1" + payload[1:])],
+        raw_format.USAGE: [(count, b"\1\7\0faults\0\0"), (mark, b"\5\0phase\0")],
+    }
+    return [(kind, payload), *added.get(kind, [])]
+
+
+def section(binary, name):
+    run("objcopy", f"--dump-section={name}=section", binary, "copy")
+    return pathlib.Path("section").read_bytes()
+
+
+def elf_files():
+    for number, flags in enumerate([[], [NO_BUILD_ID, "-Wl,--hash-style=sysv"], ["-fuse-ld=lld"]]):
+        library = build_library(f"{number}.so", *SMALL, *flags)
+        yield library.read_bytes()
+        run("llvm-objcopy-19", "--strip-sections", library, "bare")
+        yield pathlib.Path("bare").read_bytes()
+    program = build("linked", "known.c", *SMALL, "-Wl,--no-eh-frame-hdr")
+    run("objcopy", "--only-keep-debug", program, "debug")
+    run("xz", "-k", "--lzma2=dict=4KiB", "debug")
+    yield pathlib.Path("debug").read_bytes()
+    run(
+        "objcopy",
+        "-S",
+        "--add-gnu-debuglink=debug",
+        "--add-section=.gnu_debugdata=debug.xz",
+        program,
+    )
+    yield program.read_bytes()
+
+
+def frame_instructions():
+    """Those of a program's functions and PLT, after the rules that hold on entry to any."""
+    frames, offset = section("known", ".eh_frame"), 0
+    while size := struct.unpack_from("<I", frames, offset)[0]:
+        if struct.unpack_from("<I", frames, offset + 4)[0]:
+            yield b"\x0c\x07\x08\x90\x01" + frames[offset + 17 : offset + 4 + size]
+        offset += 4 + size
+    # The frame address as an expression that branches, and the return address as one that loads.
+    yield bytes.fromhex("0f09 7708 31 280100 96 2308 1610 03 7700 06")
+
+
+def line_tables():
+    for compiler in ("gcc", "clang"):
+        for version in ("-gdwarf-4", "-gdwarf-5"):
+            yield section(build("lines", "known.c", version, compiler=compiler), ".debug_line")
+
+
+def inputs():
+    collect(build("known"), "0.05")
+    finalize("-no-cache")
+    run("defprof", "archive", "-r", "res", "-o", "res.tar")
+    with tarfile.open("res.tar") as bundle:
+        yield "manifest", [bundle.extractfile("res/MANIFEST").read()]
+    yield "raw", chunk_inputs(raw_format.rewrite(raw_file().read_bytes(), with_every_kind))
+    files = sorted(pathlib.Path("res/symbols").iterdir())
+    yield "symbols", [each for file in files for each in chunk_inputs(file.read_bytes())]
+    yield "identity", elf_files()
+    yield "unwind", frame_instructions()
+    yield "line_table", line_tables()
+
+
+def main(output):
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        for target, contents in inputs():
+            (output / target).mkdir(parents=True, exist_ok=True)
+            for number, content in enumerate(contents):
+                (output / target / str(number)).write_bytes(content)
+
+
+if __name__ == "__main__":
+    main(pathlib.Path(sys.argv[1]).resolve())
