@@ -10,7 +10,8 @@ RECORD_TYPE(raw_run_type, RAW_RUN, FIELD(struct raw_run, realtime),
             FIELD(struct raw_run, finalization_mode), FIELD(struct raw_run, stack_size),
             FIELD(struct raw_run, cpus), FIELD(struct raw_run, rank), FIELD(struct raw_run, ranks),
             FIELD(struct raw_run, local_ranks), FIELD(struct raw_run, job),
-            FIELD(struct raw_run, labels), FIELD(struct raw_run, control));
+            FIELD(struct raw_run, labels), FIELD(struct raw_run, control),
+            FIELD(struct raw_run, profiled_ranks));
 
 RECORD_TYPE(raw_stream_type, RAW_STREAM, FIELD(struct raw_stream, id),
             FIELD(struct raw_stream, kind), FIELD(struct raw_stream, name),

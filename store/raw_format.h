@@ -50,6 +50,8 @@ struct raw_run {
     struct bytes labels;
     /* The address at which the collector takes commands while it runs; see store/control.h. */
     const char *control;
+    /* The -ranks list as it was typed, for base/range_list.h; "" if all ranks are profiled. */
+    const char *profiled_ranks;
 };
 
 enum stream_kind {
