@@ -2,7 +2,6 @@
 
 import os
 import pathlib
-import struct
 import sys
 import tarfile
 import tempfile
@@ -64,15 +63,13 @@ def elf_files():
     yield program.read_bytes()
 
 
-def frame_instructions():
-    """Those of a program's functions and PLT, after the rules that hold on entry to any."""
-    frames, offset = section("known", ".eh_frame"), 0
-    while size := struct.unpack_from("<I", frames, offset)[0]:
-        if struct.unpack_from("<I", frames, offset + 4)[0]:
-            yield b"\x0c\x07\x08\x90\x01" + frames[offset + 17 : offset + 4 + size]
-        offset += 4 + size
-    # The frame address as an expression that branches, and the return address as one that loads.
-    yield bytes.fromhex("0f09 7708 31 280100 96 2308 1610 03 7700 06")
+# In the terms of fuzz_unwind.c: a function that saves rbp, a lazy PLT, a signal frame, and a branch.
+FRAMES = [
+    "00 07 08  04 10 01  09  00 06 10  04 06 02",
+    "01 0b 7708 8000 3f 1a 3b 2a 33 24 22  04 10 01",
+    "01 04 77a001 06  02 06 03 77f800  02 07 03 77a001  02 10 03 77a801",
+    "01 09 7708 31 280100 96 2308  03 10 03 7700 06",
+]
 
 
 def line_tables():
@@ -91,7 +88,7 @@ def inputs():
     files = sorted(pathlib.Path("res/symbols").iterdir())
     yield "symbols", [each for file in files for each in chunk_inputs(file.read_bytes())]
     yield "identity", elf_files()
-    yield "unwind", frame_instructions()
+    yield "unwind", map(bytes.fromhex, FRAMES)
     yield "line_table", line_tables()
 
 
