@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-from bench import collecting, searching, symbolizing
+from bench import bundling, collecting, searching, symbolizing
 from bench.measure import ROOT
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "symbolize": symbolizing.run,
     "agreement": symbolizing.run_agreement,
     "search": searching.run,
+    "bundles": bundling.run,
 }
 
 

@@ -63,7 +63,7 @@ def elf_files():
     yield program.read_bytes()
 
 
-# In the terms of fuzz_unwind.c: a function that saves rbp, a lazy PLT, a signal frame, and a branch.
+# As fuzz_unwind.c reads them: a function that saves rbp, a lazy PLT, a signal frame, a branch.
 FRAMES = [
     "00 07 08  04 10 01  09  00 06 10  04 06 02",
     "01 0b 7708 8000 3f 1a 3b 2a 33 24 22  04 10 01",
