@@ -48,6 +48,12 @@ static uint64_t numbered_name_next(struct numbered_name pattern)
     return next;
 }
 
+const char *result_next_name(struct buffer *path, const char *name)
+{
+    struct numbered_name pattern = numbered_name_of(name);
+    return pattern.run ? numbered_name_format(pattern, numbered_name_next(pattern), path) : name;
+}
+
 static bool is_empty_directory(const char *path)
 {
     SCOPED(close_directory) DIR *listing = opendir(path);

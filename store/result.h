@@ -13,6 +13,8 @@
 
 /* Where, under a result's `files` directory, the files of the module with that identity_key are. */
 const char *archived_directory(struct buffer *path, const char *files, struct bytes key);
+/* The name itself, or with the next free number if it has a run of '@' as for new_result_init. */
+const char *result_next_name(struct buffer *path, const char *name);
 /* Fails if making a result there would overwrite anything. */
 MUST_CHECK struct error *result_check_vacant(const char *path);
 
