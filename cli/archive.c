@@ -6,6 +6,7 @@
 #include "cli/finalizing.h"
 #include "finalizer/packing.h"
 #include "report/sink.h"
+#include "store/store.h"
 
 static struct error *parse_extras(const text_vector *lists, struct packing *packing)
 {
@@ -25,17 +26,23 @@ static struct error *parse_extras(const text_vector *lists, struct packing *pack
     return NULL;
 }
 
+static void note_missing_names(const struct result *result, const struct bundle_contents *contents)
+{
+    bool has_files = contents->files.count > result->raw_files.count + result->symbol_files.count;
+    if (!has_files && (result->symbol_files.count == 0 || store_is_stale(result)))
+        message_note(
+            "%s %s, so the bundle will need its binaries; finalize first, or add -with binaries",
+            result->path,
+            result->symbol_files.count ? "changed since it was finalized" : "has no names yet");
+}
+
 static struct error *gather(struct finalizing *finalizing, const struct packing *packing,
                             struct bundle_contents *contents)
 {
     TRY(result_open(&finalizing->result, finalizing->result_name));
     TRY(bundle_add_result(contents, &finalizing->result));
     if (!packing->with_binaries && !packing->with_sources) {
-        if (finalizing->result.symbol_files.count == 0 &&
-            contents->files.count == finalizing->result.raw_files.count)
-            message_note(
-                "%s has no names yet, so the bundle will need its binaries; finalize first, or add -with binaries",
-                finalizing->result.path);
+        note_missing_names(&finalizing->result, contents);
         return NULL;
     }
     /* The result stays as it is, so that packing it again gives the same bundle. */
@@ -63,6 +70,10 @@ static struct error *destination_open(struct destination *destination)
 {
     const char *name = destination->name;
     struct stat status;
+    if (text_ends_with(name, ".zip") || text_ends_with(name, ".bz2"))
+        return error_usage(
+            "%s would not be what its name says; end it in .tar.zst, .tar.gz, .tar.xz or .tar",
+            name);
     if (text_equal(name, "-") || stat(name, &status) != 0 || !S_ISREG(status.st_mode))
         return sink_init(&destination->sink, name);
     if (status.st_size == 0) {

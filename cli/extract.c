@@ -12,22 +12,43 @@
 #include "cli/unpacking.h"
 #include "store/result.h"
 
+static const char *default_name(const char *root)
+{
+    return *root ? path_base(root) : "result";
+}
+
+static struct error *check_default_name(const char *root)
+{
+    struct error *error = result_check_vacant(default_name(root));
+    return error ? error_number(error, EEXIST) : NULL;
+}
+
 /* The result appears by one rename, which cannot replace anything but an empty directory. */
 static struct error *extract(const char *bundle, const char *destination, uint64_t megabytes)
 {
-    SCOPED(buffer_deinit) struct buffer path = {0}, word = {0};
+    SCOPED(buffer_deinit) struct buffer path = {0}, word = {0}, numbered = {0};
     SCOPED(draft_deinit) struct draft draft = {0};
-    if (destination)
+    if (destination) {
+        destination = result_next_name(&numbered, destination);
         TRY(result_check_vacant(destination));
+    }
     const char *parent = path_join(&path, path_directory(destination ?: ""), "");
     TRY(directory_create(parent, 0777));
     TRY(draft_init_directory(&draft, parent));
-    SCOPED(unpacking_deinit) struct unpacking unpacking = {buffer_text(&draft.path)};
+    SCOPED(unpacking_deinit)
+    struct unpacking unpacking = {buffer_text(&draft.path),
+                                  .check_root = destination ? NULL : check_default_name};
     TRY(unpack_named(bundle, megabytes, &unpacking));
 
     const char *root = buffer_text(&unpacking.root);
-    destination = destination ?: *root ? path_base(root) : "result";
-    if (rename(path_join(&path, buffer_bytes(&draft.path), root), destination) != 0) {
+    destination = destination ?: default_name(root);
+    const char *unpacked = path_join(&path, buffer_bytes(&draft.path), root);
+    /* A directory that the user made for it may be private. */
+    struct stat status;
+    if (stat(destination, &status) == 0 && S_ISDIR(status.st_mode) &&
+        chmod(unpacked, status.st_mode & ALLPERMS) != 0)
+        return error_system(errno, "cannot give the result the permissions of %s", destination);
+    if (rename(unpacked, destination) != 0) {
         int cause = errno;
         return result_check_vacant(destination)
                    ?: error_system(cause, "cannot create %s", destination);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/message.h"
 #include "base/scope.h"
@@ -27,10 +28,16 @@ struct error *unpack_named(const char *bundle, uint64_t megabytes, struct unpack
     int descriptor = is_input ? dup(STDIN_FILENO) : open(bundle, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return error_system(errno, "cannot open %s", name);
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_new("%s is a directory, not a bundle; a result needs no unpacking", name);
+    if (isatty(descriptor))
+        return error_usage("a bundle cannot come from a terminal; name its file, or use a pipe");
     unpacking->size_limit = megabytes * 1000000;
     struct error *error = bundle_unpack(descriptor, unpacking);
+    /* With a number, the fault is this host's, such as a full disk. */
     if (error)
-        return error_wrap(error, "refused %s", name);
+        return error_wrap(error, error->number ? "cannot unpack %s" : "refused %s", name);
     if (!unpacking->had_manifest)
         message_warning("%s has no manifest, so its files were not checked against one", name);
     return NULL;

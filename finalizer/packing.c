@@ -227,8 +227,8 @@ static struct error *pack_sources(struct packer *packer)
     }
     if (missing)
         message_warning(
-            "%zu of the %zu sampled source files could not be found; add -search-dir for%s:%s",
-            missing, files.count, missing > MOST_NAMED_SOURCES ? ", among others" : "",
+            "%zu of the %zu sampled source files could not be found; add -search-dir to find%s:%s",
+            missing, files.count, missing > MOST_NAMED_SOURCES ? " these and others" : "",
             buffer_text(&examples));
     if (files.count == 0)
         message_warning("no sources are packed, because no sampled module has debug information");

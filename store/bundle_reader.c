@@ -241,9 +241,12 @@ struct error *bundle_unpack(int descriptor, struct unpacking *unpacking)
         if (!entry)
             return check_completeness(&reader);
         const char *name = archive_entry_pathname(entry) ?: archive_entry_pathname_utf8(entry) ?: "";
+        bool had_root = reader.has_root;
         struct error *error = take_entry(&reader, entry, name, count == 0);
         if (error)
             return error_wrap(error, "%s", name);
+        if (reader.has_root && !had_root && unpacking->check_root)
+            TRY(unpacking->check_root(buffer_text(&unpacking->root)));
     }
     return error_new("it has more than the limit of %d entries", MOST_ENTRIES);
 }

@@ -6,12 +6,14 @@
 
 #include "base/buffer.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct unpacking {
     /* An empty directory, or NULL to check only. */
     const char *directory;
     /* For all files together. */
     uint64_t size_limit;
+    /* Optional: may stop the work as soon as `root` is known. */
+    struct error *(*check_root)(const char *root);
 
     /* Where the result is among the entries: "" or a path without a final slash. */
     struct buffer root;

@@ -207,6 +207,16 @@ static struct error *open_generation(const struct result *result, const struct m
     return NULL;
 }
 
+bool store_is_stale(const struct result *result)
+{
+    struct manifest manifest = {0}, actual;
+    struct sha256 sum = {0};
+    if (error_discard(manifest_read(result, &manifest) ?: result_fingerprint(result, &sum)))
+        return false;
+    set_hex(actual.inputs, &sum);
+    return !text_equal(actual.inputs, manifest.inputs);
+}
+
 struct error *store_open(const struct result *result, struct profile *profile)
 {
     for (int attempt = 1;; attempt++) {

@@ -25,3 +25,5 @@ MUST_CHECK struct error *store_publish(const struct result *result, const struct
  * finalized, and completes the sentence "finalizing, because ...".
  */
 MUST_CHECK struct error *store_open(const struct result *result, struct profile *profile);
+/* There is a store, but of other raw or symbol files. It is not opened to tell. */
+bool store_is_stale(const struct result *result);

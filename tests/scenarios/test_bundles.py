@@ -58,7 +58,7 @@ def finalized():
     [("b", b"\x28\xb5"), ("b.tgz", b"\x1f\x8b"), ("b.tar.xz", b"\xfd7"), ("b.tar", b"res/")],
 )
 def test_a_finalized_bundle_is_a_tar_and_gives_the_same_reports(finalized, name, magic):
-    archive(name)
+    assert "binaries" not in archive(name).stderr
     first = pathlib.Path(name).read_bytes()
     os.utime(raw_file(), (1, 1))
     archive(name, "-force")
@@ -88,6 +88,25 @@ def test_a_bundle_streams_and_overwrites_nothing(finalized):
     assert "never overwritten" in run("defprof", "extract", "b", status=1).stderr
     assert sorted(os.listdir()) == ["b", "far", "res"]
     assert "defprof extract b" in run("defprof", "report", "hotspots", "-r", "b", status=1).stderr
+
+
+def test_extract_numbers_its_result_and_keeps_a_private_directory_private(finalized):
+    archive("b")
+    for expected in ("r000", "r001"):
+        assert f"extracted {expected}" in run("defprof", "extract", "b", "-r", "r@@@").stderr
+    assert_known_is_named("r@@@")
+    os.mkdir("private", 0o700)
+    run("defprof", "extract", "b", "-r", "private")
+    assert os.stat("private").st_mode & 0o777 == 0o700 and raw_file("private")
+
+
+def test_mistaken_names_are_refused_before_the_work(finalized):
+    assert ".tar.zst" in archive("b.zip", status=2).stderr
+    assert "not a bundle" in run("defprof", "extract", "res", status=1).stderr
+    archive("b.tar")
+    os.truncate("b.tar", os.path.getsize("b.tar") - 1024)
+    assert "res already exists" in run("defprof", "extract", "b.tar", status=1).stderr
+    assert sorted(os.listdir()) == ["b.tar", "res"]
 
 
 def test_archive_replaces_a_file_only_when_told_to(finalized):
@@ -363,6 +382,7 @@ def test_a_result_can_be_read_and_packed_while_it_is_collected():
         wait_until(lambda: self_seconds()["inlined"] > 0)
         assert not report("summary")["finished"]
         archive("b")
+    assert "changed since it was finalized" in archive("late").stderr
     assert report("summary")["finished"] and self_seconds()["heavy"] == about(0.6)
     run("defprof", "extract", "b", "-r", "early")
     assert self_seconds(result="early")["heavy"] == about(0.3)
