@@ -1,0 +1,37 @@
+"""Results and bundles that earlier versions made still give the reports that they gave then."""
+
+import json
+import shutil
+
+import pytest
+from harness import ROOT, report, run
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def narrowed(new, old):
+    """A report without the fields that were added since the old one."""
+    if isinstance(old, dict):
+        return {key: narrowed(new[key], value) for key, value in old.items()}
+    if isinstance(old, list):
+        return [narrowed(*pair) for pair in zip(new, old, strict=True)]
+    return new
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.iterdir()))
+@pytest.mark.parametrize("form", ["result", "bundle.tar.zst"])
+def test_an_earlier_version_is_read_as_it_was(name, form):
+    fixture = FIXTURES / name
+    run("defprof", "verify", fixture / form)
+    if form == "result":
+        shutil.copytree(fixture / form, "res")
+    else:
+        run("defprof", "extract", fixture / form, "-r", "res")
+    for kind, options in [
+        ("summary", []),
+        ("hotspots", ["-group-by", "thread,function,source-line"]),
+    ]:
+        recorded = json.loads((fixture / f"{kind}.json").read_text())
+        assert narrowed(report(kind, *options), recorded) == recorded
+    folded = run("defprof", "export", "-r", "res", "-format", "folded").stdout
+    assert folded == (fixture / "stacks.folded").read_text()
