@@ -27,9 +27,9 @@ def read_varint(data, offset):
             return number, offset
 
 
-def chunk(plain, tags=0, version=1):
+def chunk(plain, tags=0, version=1, magic=b"DPRW"):
     packed = zstandard.compress(plain)
-    header = HEADER.pack(b"DPRW", version, tags, len(packed), len(plain), zlib.crc32(packed))
+    header = HEADER.pack(magic, version, tags, len(packed), len(plain), zlib.crc32(packed))
     return header + struct.pack("<I", zlib.crc32(header)) + packed
 
 

@@ -121,6 +121,14 @@ def test_unknown_records_and_fields_are_skipped_and_a_newer_version_is_refused(c
     assert "version 7, and this defprof reads versions up to 1" in finalize(status=1).stderr
 
 
+def test_a_newer_symbol_file_is_refused(contents):
+    finalize()
+    pathlib.Path("res/symbols/future").write_bytes(raw_format.chunk(b"x", version=3, magic=b"DPSY"))
+    for command in (["finalize"], ["report", "summary"], ["verify"]):
+        done = run("defprof", *command, "-r", "res", status=1)
+        assert "version 3, and this defprof reads versions up to 1" in done.stderr
+
+
 def test_nonsense_behind_sound_checksums_never_crashes(contents):
     chance = random.Random(5)
 
