@@ -21,13 +21,14 @@ FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/tests/%,$(wildcard tests/fuzz
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/bin/defprof $(BUILD)/bin/defprof-collect
+all: $(BUILD)/bin/defprof $(BUILD)/bin/defprof-collect $(BUILD)/lib/libdefprof-runtime.so
 
 # Each layer is an archive, so a program gets only the objects, and needs only the libraries, that
 # it uses. That is what keeps LMDB and libarchive out of the collector.
 $(call layers,base): $(call objects,base/*.c)
 $(call layers,store): $(call objects,store/*.c)
-$(call layers,collector): $(call objects,collector/*.c collector/*/*.c)
+$(call layers,collector): $(call objects,collector/*.c collector/perf/*.c collector/timer/*.c \
+	collector/unwind/*.c)
 $(call layers,finalizer): $(call objects,finalizer/*.c finalizer/*/*.c)
 $(call layers,report): $(call objects,report/*.c)
 $(call layers,cli): $(call objects,cli/*.c)
@@ -44,6 +45,20 @@ link = mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
 
 $(BUILD)/bin/defprof-collect: $(BUILD)/objects/collector/main.o $(call layers,collector store base)
 	$(link) $(call libraries,$(COLLECTOR_PACKAGES))
+
+# The runtime is loaded into programs that have no sanitizer's library, and binds at once because
+# its signal handler may not enter the loader. It relies on tail calls, so it is always optimized.
+RUNTIME_SOURCES := $(wildcard collector/runtime/*.c) collector/unwind/x86_64.c collector/unwind/aarch64.c
+RUNTIME_CFLAGS = $(filter-out -fsanitize=address%,$(CFLAGS)) -O2 -fPIC -fvisibility=hidden \
+	$(if $(findstring -fsanitize,$(CFLAGS)),-fsanitize=undefined -fsanitize-undefined-trap-on-error)
+
+$(BUILD)/objects/preloaded/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(RUNTIME_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/lib/libdefprof-runtime.so: $(patsubst %.c,$(BUILD)/objects/preloaded/%.o,$(RUNTIME_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(RUNTIME_CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-soname,$(@F) $^ -o $@ -pthread -ldl
 
 $(BUILD)/bin/defprof: $(BUILD)/objects/cli/main.o $(call layers,cli report finalizer store base)
 	$(link) $(call libraries,$(CLI_PACKAGES)) -liberty -lm
@@ -88,4 +103,4 @@ flags:
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)
+-include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d $(BUILD)/objects/*/*/*/*.d)

@@ -1,5 +1,6 @@
 #include "base/options.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -93,6 +94,37 @@ static struct error *take_option(const struct command_line *line, const struct o
     return assign(option, equals ? equals + 1 : *(*next)++);
 }
 
+static struct error *assign_flag(const struct option *option, const char *value)
+{
+    static const char *const answers[] = {"0",    "1",   "no", "yes", "false",
+                                          "true", "off", "on", NULL};
+    unsigned choice;
+    TRY(choice_parse("answer", value, answers, &choice));
+    *option->flag = choice % 2;
+    return NULL;
+}
+
+static struct error *take_variable(const struct option *option)
+{
+    SCOPED(buffer_deinit) struct buffer name = {0};
+    buffer_put(&name, "DEFPROF_");
+    for (const char *letter = option->name; *letter; letter++)
+        buffer_byte(&name, *letter == '-' ? '_' : (uint8_t)toupper(*letter));
+    const char *value = getenv(buffer_text(&name));
+    if (!value || !*value)
+        return NULL;
+    struct error *error = option->flag ? assign_flag(option, value) : assign(option, value);
+    return error ? error_wrap(error, "%s", buffer_text(&name)) : NULL;
+}
+
+static struct error *take_variables(const struct command_line *line, const struct option *quiet)
+{
+    for (const struct option *const *table = line->tables; *table; table++)
+        for (const struct option *option = *table; option->name; option++)
+            TRY(take_variable(option));
+    return take_variable(quiet);
+}
+
 static void print_table(const struct option *table)
 {
     SCOPED(buffer_deinit) struct buffer label = {0};
@@ -128,6 +160,8 @@ struct error *command_line_parse(struct command_line *line, char *const *argumen
         {"version", .help = "print the version", .flag = &version},
         {0},
     };
+    if (line->reads_environment)
+        TRY(take_variables(line, &common[0]));
     while (*arguments) {
         const char *word = *arguments;
         if (only_operands || word[0] != '-' || !word[1]) {

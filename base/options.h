@@ -35,6 +35,8 @@ struct command_line {
     const struct option *const *tables;
     /* Everything from the first operand on belongs to another program. */
     bool operands_end_options;
+    /* Each option's default comes from a variable: DEFPROF_RESULT_DIR for -result-dir. */
+    bool reads_environment;
 
     /* Results. Operands point into the arguments. */
     text_vector operands;

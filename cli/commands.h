@@ -13,5 +13,6 @@ enum exit_status {
 /* `arguments` follow the subcommand's name and end with NULL. The status starts as EXIT_DONE. */
 typedef struct error *command_function(char *const *arguments, int *status);
 
-MUST_CHECK command_function command_collect, command_finalize, command_report, command_export,
-    command_archive, command_extract, command_verify, command_symbolize, command_doctor;
+MUST_CHECK command_function command_collect, command_control, command_finalize, command_report,
+    command_export, command_archive, command_extract, command_verify, command_symbolize,
+    command_doctor;

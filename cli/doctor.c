@@ -1,4 +1,11 @@
 /* defprof doctor */
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "base/line_reader.h"
+#include "base/path.h"
 #include "base/scope.h"
 #include "cli/commands.h"
 #include "cli/finalizing.h"
@@ -14,6 +21,51 @@ static struct error *print_findings(struct buffer *findings, struct sink *sink)
     }
     findings->size = 0;
     return buffer_status(findings) ?: sink_flush(sink);
+}
+
+static struct error *read_host_findings(int answer, struct buffer *findings)
+{
+    SCOPED(line_reader_deinit) struct line_reader reader = {answer, "the collector's answer"};
+    SCOPED(vector_deinit) text_vector lines = {0};
+    do {
+        TRY(line_reader_next(&reader, &lines));
+        vector_each (line, &lines) {
+            const char *colon = strstr(*line, ": ");
+            if (colon)
+                buffer_printf(findings, "%.*s%c%s%c", (int)(colon - *line), *line, 0, colon + 2, 0);
+        }
+    } while (lines.count);
+    return NULL;
+}
+
+/* Only the collector knows what it needs, so it is asked. */
+static struct error *examine_host(struct sink *sink)
+{
+    SCOPED(buffer_deinit) struct buffer program = {0}, findings = {0};
+    int ends[2];
+    TRY(path_of_sibling(&program, "defprof-collect"));
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_system(errno, "cannot run %s", buffer_text(&program));
+    SCOPED(close_descriptor) int answer = ends[0];
+    const char *words[] = {buffer_text(&program), "-check-host", NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    pid_t pid;
+    int status,
+        failure = posix_spawn(&pid, words[0], &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (failure)
+        return error_advise(error_system(failure, "cannot run %s", words[0]),
+                            "it has to be installed beside defprof");
+    struct error *error = read_host_findings(answer, &findings);
+    if (waitpid(pid, &status, 0) == pid && WIFSIGNALED(status))
+        buffer_printf(
+            &findings,
+            "Sampler%ctrying perf events ended the collector (%s), as a seccomp filter may; use -sampler timer%c",
+            0, strsignal(WTERMSIG(status)), 0);
+    return error ?: print_findings(&findings, sink);
 }
 
 static struct error *examine(const char *path, const struct finalize_options *options, bool is_last,
@@ -45,7 +97,8 @@ struct error *command_doctor(char *const *arguments, int *status __attribute__((
     line = (struct command_line){
         "defprof doctor",
         "[options] [FILE...]",
-        "Shows what debug information each binary has, where it was found, and whether it reads.",
+        "Says what this host allows, which sampler would be used, and the remedy for each limit. Given\n"
+        "binaries, it shows what debug information each has, where it was found, and whether it reads.",
         (const struct option *const[]){options, finalizing.search_table, NULL},
     };
     TRY(command_line_parse(&line, arguments));
@@ -60,6 +113,7 @@ struct error *command_doctor(char *const *arguments, int *status __attribute__((
         TRY(examine(*path, &finalizing.options, path == vector_last(&line.operands), &sink));
     if (line.operands.count)
         return NULL;
+    TRY(examine_host(&sink));
     TRY(examine(NULL, &finalizing.options, true, &sink));
     message_note("name a binary to see its debug information: defprof doctor ./app");
     return NULL;

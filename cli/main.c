@@ -17,6 +17,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"collect", command_collect, "run a program and sample it"},
+    {"control", command_control, "pause, resume, mark or stop a running collection"},
     {"finalize", command_finalize, "find the binaries and name the samples, on any host"},
     {"report", command_report, "print a summary, hotspots, a call tree or the modules"},
     {"export", command_export, "write the samples for another tool"},
@@ -24,7 +25,8 @@ static const struct command {
     {"extract", command_extract, "unpack a bundle"},
     {"verify", command_verify, "check a result or a bundle for damage"},
     {"symbolize", command_symbolize, "name addresses in a binary, like addr2line"},
-    {"doctor", command_doctor, "show what debug information a binary has, and where"},
+    {"doctor", command_doctor,
+     "show what this host allows, and what debug information a binary has"},
 };
 
 static void print_usage(FILE *stream)
@@ -57,7 +59,8 @@ static struct error *find_action(char **arguments, const struct command **comman
     for (char **word = arguments; *word && !text_equal(*word, "--"); word++) {
         char *name = *word + strspn(*word, "-"), *value = strchr(name, '=');
         SCOPED(free_pointer) char *bare = strndup(name, strcspn(name, "="));
-        if (name == *word || !bare || error_discard(find_command(bare, command)))
+        if (name == *word || !bare ||
+            error_discard(find_command(text_equal(bare, "command") ? "control" : bare, command)))
             continue;
         if (value)
             *word = value + 1;

@@ -11,6 +11,8 @@ struct mapping {
     struct module *module;
     /* For one that was found late in /proc: earlier samples may have been in something else. */
     uint64_t since;
+    /* It has no file, and has been compared with the files beside it; see moved_text.h. */
+    bool is_examined;
 };
 
 struct address_space {

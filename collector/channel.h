@@ -5,7 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "collector/process_table.h"
+#include "collector/sampler.h"
+#include "collector/usage.h"
 
 /* How the launched process ended. */
 struct target_end {
@@ -13,8 +14,15 @@ struct target_end {
     int wait_status;
     /* On the monotonic clock. */
     uint64_t time;
-    /* Its own CPU time, and that together with the descendants that were waited for. */
-    struct cpu_time own, family;
+    /* Its own, and that together with the descendants that were waited for. */
+    struct usage own, family;
+};
+
+/* What the target has to do before it calls exec. */
+struct target_setup {
+    struct preload preload;
+    /* The recorder, which may read its memory although it is not its parent. */
+    pid_t reader;
 };
 
 enum packet_kind {
@@ -23,6 +31,8 @@ enum packet_kind {
 
     /* From the recorder: the target may start. */
     PACKET_READY,
+    /* From the recorder: it goes on in the background, and holds nothing of the caller's. */
+    PACKET_DETACHED,
     /* From the recorder: the answer to PACKET_SIGNAL. */
     PACKET_SIGNAL_ANSWER,
 
@@ -45,6 +55,7 @@ struct packet {
     pid_t sender;
     bool got_it_too;
     struct target_end end;
+    struct target_setup setup;
 };
 
 /* A closed socket is no error here: each side carries on without the other. */

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "collector/keeping.h"
 
 /* Enough for the usual libraries of a program that ends at once, and too short to notice. */
@@ -46,9 +47,12 @@ static void run(void *context, struct job *any)
 {
     struct checksummer *checksummer = context;
     struct checksum_job *job = (struct checksum_job *)any;
-    bool may_give_up = job->build_id.size && !checksummer->keep_in;
+    /* A file in memory is nowhere else to be found. */
+    bool keeps =
+        (checksummer->keeps_all && *job->path == '/') || text_starts_with(job->path, "/memfd:");
+    bool may_give_up = job->build_id.size && !keeps;
     job->error = compute(job, may_give_up ? &checksummer->out_of_time : NULL);
-    if (!job->error && checksummer->keep_in && *job->path == '/')
+    if (!job->error && keeps)
         job->copy_error = keep_binary(checksummer->keep_in,
                                       job->build_id.size ? job->build_id : sha256_bytes(&job->file),
                                       path_base(job->path), job->descriptor, &job->status);
@@ -70,7 +74,7 @@ struct error *checksummer_init(struct checksummer *checksummer, struct raw_write
 
 struct error *checksummer_request(struct checksummer *checksummer, struct module *module)
 {
-    if (!module->file.elf)
+    if (!module->file.elf || module->is_from_memory)
         return NULL;
     struct checksum_job *job = calloc(1, sizeof(*job));
     if (!job)

@@ -8,8 +8,9 @@
 
 struct checksummer {
     struct raw_writer *writer;
-    /* The result to copy files into, or NULL. Set it before the first request. */
+    /* The result to copy files into, and whether to copy all. Set them before the first request. */
     const char *keep_in;
+    bool keeps_all;
     struct worker worker;
     /* Ends the work on modules that a build-id identifies already. */
     atomic_bool out_of_time;

@@ -6,14 +6,41 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-static void print_warnings(const struct tracker *tracker)
+static void print_notes(const struct recording *recording)
+{
+    const struct pool *notes = &recording->tracker.writer.notes;
+    for (uint32_t id = recording->printed_notes; id < pool_count(notes); id++)
+        message_warning("%s", pool_text(notes, id));
+}
+
+void opening_print(struct recording *recording, const struct settings *settings,
+                   const char *result_path)
+{
+    print_notes(recording);
+    recording->printed_notes = (uint32_t)pool_count(&recording->tracker.writer.notes);
+    if (settings->origin == ORIGIN_ATTACHED)
+        message_note(
+            "collecting from %s (pid %u) into %s; Ctrl-C stops that, and leaves it running",
+            settings_program(settings), settings->target_pid, result_path);
+}
+
+void detaching_print(const struct settings *settings, const char *result_path)
+{
+    SCOPED(buffer_deinit) struct buffer word = {0};
+    text_append_shell_word(&word, result_path);
+    message_note(
+        "%s has returned; collecting from its descendants in the background (pid %d), until they end or:\n"
+        "defprof control stop -r %s",
+        settings_program(settings), getpid(), buffer_text(&word));
+}
+
+static void print_warnings(const struct recording *recording)
 {
     SCOPED(buffer_deinit) struct buffer warnings = {0};
-    coverage_explain(&tracker->coverage, &warnings);
+    coverage_explain(&recording->tracker.coverage, &warnings);
     for (struct cursor cursor = cursor_over(buffer_bytes(&warnings)); cursor.left;)
         message_warning("%s", cursor_text(&cursor));
-    for (uint32_t id = 0; id < pool_count(&tracker->writer.notes); id++)
-        message_warning("%s", pool_text(&tracker->writer.notes, id));
+    print_notes(recording);
 }
 
 void closing_print(const struct recording *recording, const struct settings *settings,
@@ -31,10 +58,12 @@ void closing_print(const struct recording *recording, const struct settings *set
                  tracker->processes.processes, tracker->processes.processes == 1 ? "" : "es",
                  seconds_of(coverage->elapsed), seconds_of(coverage->user),
                  seconds_of(coverage->system));
-    print_warnings(tracker);
+    print_warnings(recording);
     if (!settings_finalize_at_once(settings))
         message_note(
             "next, on any host (add -search-dir DIR if the binaries are elsewhere there):\n"
-            "defprof finalize -r %s\ndefprof report hotspots -r %s",
-            buffer_text(&word), buffer_text(&word));
+            "defprof finalize -r %s\ndefprof report %s -r %s",
+            buffer_text(&word),
+            settings->records_waits && coverage->waited > coverage->sampled ? "waits" : "hotspots",
+            buffer_text(&word));
 }

@@ -1,7 +1,12 @@
-/* The lines that end a collection: what was collected, what to know about it, and what to type. */
+/* What the collector says of its own: as it starts, as it goes into the background, and at the end.
+ */
 #pragma once
 
 #include "collector/recording.h"
 
+/* Call it before the first batch. */
+void opening_print(struct recording *recording, const struct settings *settings,
+                   const char *result_path);
+void detaching_print(const struct settings *settings, const char *result_path);
 void closing_print(const struct recording *recording, const struct settings *settings,
                    const char *result_path);

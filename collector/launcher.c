@@ -7,7 +7,9 @@
 #include <sys/wait.h>
 
 #include "base/message.h"
+#include "base/numbers.h"
 #include "base/scope.h"
+#include "collector/descriptors.h"
 #include "collector/procfs.h"
 #include "collector/recorder.h"
 #include "collector/signal_relay.h"
@@ -18,7 +20,7 @@ enum {
 
 struct launcher {
     struct target target;
-    /* 0 once it has been reaped. */
+    /* 0 once it has been reaped, or has gone into the background. */
     pid_t recorder;
     int channel, signals;
     struct target_end end;
@@ -29,23 +31,6 @@ struct launcher {
     int terminal;
     int requests_to_end;
 };
-
-/*
- * A reader of the target's output must see its end when the target closes it, so the launcher and
- * the recorder keep nothing that they inherited but standard error.
- */
-static void drop_inherited_descriptors(void)
-{
-    SCOPED(close_directory) DIR *listing = opendir("/proc/self/fd");
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        int descriptor = (int)strtol(entry->d_name, NULL, 10);
-        if (descriptor > STDERR_FILENO && !(fcntl(descriptor, F_GETFD) & FD_CLOEXEC))
-            close(descriptor);
-    }
-    SCOPED(close_descriptor) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-}
 
 static struct error *start_recorder(struct launcher *launcher, const struct settings *settings,
                                     struct new_result *result)
@@ -64,7 +49,10 @@ static struct error *start_recorder(struct launcher *launcher, const struct sett
     if (launcher->recorder == 0) {
         close(launcher->channel);
         close(launcher->target.gate);
-        exit(recorder_run(settings, result, launcher->target.pid, theirs) ? 0 : 1);
+        close(launcher->signals);
+        exit(recorder_run(settings, result, (uint32_t)launcher->target.pid, theirs) == RECORDED
+                 ? 0
+                 : 1);
     }
     close_descriptor(&result->descriptor);
     return NULL;
@@ -152,6 +140,15 @@ static void handle(struct launcher *launcher, const struct signalfd_siginfo *sig
     mirror_stop(launcher);
 }
 
+static void hear_recorder(struct launcher *launcher)
+{
+    enum packet_kind kind = channel_receive(launcher->channel, 0).kind;
+    if (kind == PACKET_DETACHED)
+        launcher->recorder = 0;
+    if (kind == PACKET_DETACHED || kind == PACKET_NONE)
+        close_descriptor(&launcher->channel);
+}
+
 static void supervise(struct launcher *launcher)
 {
     SCOPED(close_descriptor)
@@ -160,8 +157,12 @@ static void supervise(struct launcher *launcher)
     /* The third request gives up on a recorder that is stuck, as on a dead file server. */
     while (!launcher->end.is_known || (launcher->recorder && launcher->requests_to_end < 3)) {
         struct signalfd_siginfo signal;
-        struct pollfd signals = {launcher->signals, POLLIN, 0};
-        if (poll(&signals, 1, terminal >= 0 ? TERMINAL_CHECK_MILLISECONDS : -1) > 0 &&
+        struct pollfd watched[] = {{launcher->signals, POLLIN, 0},
+                                   {launcher->end.is_known ? launcher->channel : -1, POLLIN, 0}};
+        poll(watched, COUNT_OF(watched), terminal >= 0 ? TERMINAL_CHECK_MILLISECONDS : -1);
+        if (watched[1].revents)
+            hear_recorder(launcher);
+        if (watched[0].revents &&
             read(launcher->signals, &signal, sizeof(signal)) == sizeof(signal))
             handle(launcher, &signal);
         hand_over_terminal(launcher);
@@ -172,13 +173,17 @@ static void supervise(struct launcher *launcher)
 static int start(struct launcher *launcher, const struct settings *settings,
                  struct new_result *result)
 {
-    drop_inherited_descriptors();
+    descriptors_drop_others();
+    descriptors_silence(STDIN_FILENO);
+    descriptors_silence(STDOUT_FILENO);
     struct error *error = start_recorder(launcher, settings, result);
-    if (error || channel_receive(launcher->channel, -1).kind != PACKET_READY) {
+    struct packet ready =
+        error ? (struct packet){PACKET_NONE} : channel_receive(launcher->channel, -1);
+    if (ready.kind != PACKET_READY) {
         message_error(error);
         return EXIT_COLLECTOR_FAILED;
     }
-    error = target_start(&launcher->target);
+    error = target_start(&launcher->target, &ready.setup);
     if (!error) {
         channel_send(launcher->channel, (struct packet){PACKET_STARTED});
         return 0;

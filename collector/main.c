@@ -1,60 +1,22 @@
 /* defprof-collect */
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/message.h"
-#include "base/path.h"
 #include "base/scope.h"
+#include "collector/descriptors.h"
+#include "collector/finalizing.h"
+#include "collector/host_check.h"
 #include "collector/launcher.h"
+#include "collector/recorder.h"
 
-/* Keeps our own files off descriptors 0 to 2. The target still finds those closed. */
-static void fill_closed_standard_descriptors(void)
+/* For a target that is running already, this process is the recorder. */
+static struct launch_outcome join(const struct settings *settings, struct new_result *result)
 {
-    int descriptor;
-    do
-        descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
-    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
-    close_descriptor(&descriptor);
-}
-
-/* The finalizer is another program, so that the collector needs none of its libraries. */
-static struct error *finalize(const struct settings *settings, const char *result_path)
-{
-    SCOPED(buffer_deinit) struct buffer program = {0};
-    SCOPED(vector_deinit) text_vector words = {0};
-    TRY(path_of_sibling(&program, "defprof"));
-    const char *fixed[] = {buffer_text(&program), "finalize", "-r", result_path, "-q"};
-    for (size_t index = 0; index < COUNT_OF(fixed) - !settings->quiet; index++)
-        TRY(vector_push(&words, fixed[index]));
-    vector_each (directory, &settings->search_directories) {
-        TRY(vector_push(&words, "-search-dir"));
-        TRY(vector_push(&words, *directory));
-    }
-    TRY(vector_push(&words, NULL));
-
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t pid;
-    int failure =
-        posix_spawn(&pid, fixed[0], NULL, &attributes, (char *const *)words.items, environ);
-    posix_spawnattr_destroy(&attributes);
-    if (failure)
-        return error_advise(error_system(failure, "cannot run %s", fixed[0]),
-                            "the result is whole, so run 'defprof finalize' on it later");
-    sigset_t all;
-    sigfillset(&all);
-    while (waitpid(pid, NULL, WNOHANG) == 0) {
-        int number = sigwaitinfo(&all, NULL);
-        if (number == SIGTERM || number == SIGINT || number == SIGHUP)
-            kill(pid, number);
-    }
-    return NULL;
+    descriptors_drop_others();
+    descriptors_silence(STDIN_FILENO);
+    enum recorder_outcome outcome = recorder_run(settings, result, settings->target_pid, -1);
+    return (struct launch_outcome){W_EXITCODE(outcome == RECORDED ? 0 : EXIT_COLLECTOR_FAILED, 0),
+                                   outcome != NEVER_BEGAN, outcome == RECORDED};
 }
 
 /* Gives a wait status. */
@@ -63,19 +25,21 @@ static struct error *collect(char *const *arguments, int *wait_status)
     SCOPED(settings_deinit) struct settings settings = {0};
     SCOPED(new_result_deinit) struct new_result result = {.descriptor = -1};
     TRY(settings_parse(&settings, arguments));
-    if (!settings.command)
-        return NULL;
+    if (settings.origin == ORIGIN_NONE)
+        return settings.checks_host ? host_check_print(&settings) : NULL;
     struct inherited_signals inherited;
     signals_take_over(&inherited);
-    fill_closed_standard_descriptors();
+    descriptors_fill_standard();
     TRY(new_result_init(&result, settings.result_name));
 
-    struct launch_outcome outcome = launcher_run(&settings, &result, &inherited);
+    struct launch_outcome outcome = settings.origin == ORIGIN_LAUNCHED
+                                        ? launcher_run(&settings, &result, &inherited)
+                                        : join(&settings, &result);
     *wait_status = outcome.wait_status;
     if (!outcome.started)
         new_result_abandon(&result);
-    if (outcome.recorded && settings_finalize_at_once(&settings))
-        message_error(finalize(&settings, buffer_text(&result.path)));
+    if (outcome.recorded)
+        finalize_if_asked(&settings, buffer_text(&result.path));
     return NULL;
 }
 

@@ -16,6 +16,10 @@ struct module {
     size_t mappings;
     struct site_table sites;
     bool in_a_stack;
+    /* The file is only a copy of what was mapped: enough to unwind, but not to checksum. */
+    bool is_from_memory;
+    /* It is ours, and its frames are left out. */
+    bool is_runtime;
     struct arena arena;
 };
 

@@ -6,9 +6,12 @@
 #include <sys/auxv.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "collector/mapped_file.h"
+#include "collector/memory_image.h"
+#include "collector/runtime/protocol.h"
 
 #define VDSO "[vdso]"
 
@@ -28,8 +31,10 @@ static struct error *create(struct module_table *table, struct identity identity
     } else {
         TRY(identity_keep(&module->record.identity, &module->arena));
     }
-    /* The image is a copy, so its time says nothing. */
-    if (identity.kind == MODULE_EMBEDDED)
+    module->is_from_memory = file->elf && identity.remark;
+    module->is_runtime = text_equal(path_base(identity.path), RUNTIME_LIBRARY);
+    /* An image is a copy, so its time says nothing. */
+    if (identity.kind == MODULE_EMBEDDED || module->is_from_memory)
         module->record.identity.modified = 0;
     raw_writer_record(table->writer, &raw_module_type, &module->record);
     return NULL;
@@ -95,6 +100,10 @@ static struct error *identify_file(struct module_table *table, uint32_t pid,
                       nanoseconds_of(file.status.st_mtim));
     } else if (refusal->number == ENOEXEC) {
         return without_file(table, MODULE_ANONYMOUS, identity.path, module);
+    } else if (!error_discard(memory_image_open(pid, report, &file))) {
+        identity.remark = "its file was gone or unreadable, so its headers were read from memory";
+        buffer_printf(&version, "memory %" PRIu64, report->inode);
+        identity.build_id = elf_file_build_id(&file);
     } else {
         identity.build_id = report->build_id;
         identity.remark = refusal->message;
@@ -111,9 +120,11 @@ struct error *module_table_identify(struct module_table *table, uint32_t pid,
     const char *path = report->path;
     if (text_equal(path, VDSO))
         return identify_vdso(table, report, module);
-    if (path[0] != '/' || path[1] == '/' || text_starts_with(path, "/dev/zero") ||
-        text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV"))
-        return without_file(table, MODULE_ANONYMOUS, path[0] == '[' ? path : "[anonymous]", module);
+    /* A program may name its anonymous memory, as "[anon:name]". */
+    bool is_kernels =
+        path[0] == '[' && !text_starts_with(path, "[anon") && !text_equal(path, "[heap]");
+    if (!mapping_report_has_file(report))
+        return without_file(table, MODULE_ANONYMOUS, is_kernels ? path : ANONYMOUS_MODULE, module);
     return identify_file(table, pid, report, time, module);
 }
 
@@ -121,6 +132,17 @@ struct error *module_table_stand_in(struct module_table *table, enum module_kind
                                     struct module **module)
 {
     return without_file(table, kind, kind == MODULE_KERNEL ? "[kernel]" : "[unknown]", module);
+}
+
+struct error *module_table_add_anonymous(struct module_table *table, uint32_t pid,
+                                         struct module **module)
+{
+    SCOPED(buffer_deinit) struct buffer version = {0};
+    /* The size and the time keep it apart from those of other collectors. */
+    struct identity identity = {MODULE_ANONYMOUS, ANONYMOUS_MODULE, pid,
+                                clock_read(CLOCK_REALTIME)};
+    return find_or_create(table, identity, buffer_format(&version, "%zu", table->modules.count),
+                          &(struct elf_file){0}, module);
 }
 
 void module_table_deinit(struct module_table *table)

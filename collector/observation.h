@@ -6,7 +6,7 @@
 #include "base/worker.h"
 #include "collector/unwind/machine.h"
 
-/* An executable mapping, as the kernel describes it. */
+/* A mapping, as the kernel describes it. */
 struct mapping_report {
     uint64_t start, end, offset;
     /* The kernel gives one of these, or neither for memory without a file. */
@@ -15,16 +15,42 @@ struct mapping_report {
     const char *path;
 };
 
+/* False also for memory that the kernel shows under a made-up path. */
+bool mapping_report_has_file(const struct mapping_report *report);
+
 enum observation_kind {
     OBSERVED_SAMPLE,
+    /* The stack of a thread that blocks, for the waits that follow. It is laid out as a sample. */
+    OBSERVED_WAIT_STACK,
+    /* The thread was blocked until now. */
+    OBSERVED_WAIT,
+    /* A thread leaves its CPU in one of two ways, or gets one. The wait watcher consumes these. */
+    OBSERVED_BLOCKING,
+    OBSERVED_PREEMPTION,
+    OBSERVED_RUNNING,
+    /* One that a filter has struck out. */
+    OBSERVED_NOTHING,
+
+    /* Those from here on are rare, and may speak of a file or a process that is about to vanish. */
     OBSERVED_MAPPING,
+    /* It is not known what is at these addresses. */
+    OBSERVED_UNMAPPING,
     /* A new thread, which is a new process if its pid is not its parent's. */
     OBSERVED_FORK,
+    /* A thread that was there before collection began, with its name. */
+    OBSERVED_FOUND,
     OBSERVED_EXEC,
     OBSERVED_RENAME,
+    /* Of one thread, and of a process with all that it has left. */
     OBSERVED_EXIT,
+    OBSERVED_END,
+    /* A struct usage, which a process gave of itself as it ended. */
+    OBSERVED_USAGE,
     /* Observations of any kind may be missing after this one. */
     OBSERVED_GAP,
+    /* Text for the result: a warning, and a struct raw_mark's. */
+    OBSERVED_NOTE,
+    OBSERVED_MARK,
 };
 
 /* A place in the batch's `data`. */
@@ -38,6 +64,8 @@ struct observation {
     /* Orders observations with the same time. */
     uint32_t sequence;
     uint32_t kind, pid, tid;
+    /* Which perf event reported it. */
+    uint64_t source;
     /* A sample's stack, a mapping's path, or a thread's new name. Text ends with a NUL. */
     struct extent contents;
     union {
@@ -50,11 +78,20 @@ struct observation {
         } sample;
         struct {
             uint64_t start, end, offset, inode;
+            /* When it was really seen, which is later than `time` if it was read from /proc. */
+            uint64_t seen;
             struct extent build_id;
         } mapping;
         struct {
             uint32_t pid, tid;
         } parent;
+        struct {
+            uint64_t duration;
+            bool has_stack;
+        } wait;
+        uint32_t mark_kind;
+        /* Of those that were found in its process. */
+        bool is_last_thread;
     };
 };
 
@@ -64,12 +101,15 @@ struct stack_top {
     uint64_t address;
 };
 
-/* One round of observations, in order of time, and all later than those of the round before. */
+/* Observations in the order in which they take effect. */
 struct batch {
     struct job job;
     VECTOR(struct observation) observations;
     struct buffer data;
+    uint32_t additions;
     uint64_t lost_samples;
+    /* The weight of the samples that were not wanted. */
+    uint64_t skipped;
     /* The kernel took fewer samples than it was asked to. */
     bool throttled;
     /* What unwinding has found out, for the sampler when it fills the batch again. */
@@ -80,3 +120,19 @@ static inline struct bytes batch_bytes(const struct batch *batch, struct extent 
 {
     return bytes_slice(buffer_bytes(&batch->data), extent.offset, extent.size);
 }
+
+static inline const char *batch_text(const struct batch *batch, struct extent extent)
+{
+    return extent.size ? (const char *)batch_bytes(batch, extent).data : "";
+}
+
+/* Copies bytes into the batch's data. Running out of memory shows in the next addition. */
+struct extent batch_keep(struct batch *batch, struct bytes bytes);
+MUST_CHECK struct error *batch_add(struct batch *batch, struct observation observation);
+MUST_CHECK struct error *batch_add_with_text(struct batch *batch, struct observation observation,
+                                             const char *text);
+/* The mapping takes effect at `time`. */
+MUST_CHECK struct error *batch_add_mapping(struct batch *batch, uint32_t pid, uint64_t time,
+                                           uint64_t seen, const struct mapping_report *report);
+/* Puts those from `first` on in order of time, and drops what was struck out. */
+void batch_settle(struct batch *batch, size_t first);

@@ -3,17 +3,15 @@
 
 #include "base/map.h"
 #include "collector/address_space.h"
-#include "store/raw_writer.h"
-
-#define TASK_NAME_SIZE 16
+#include "collector/anonymous_code.h"
+#include "collector/counting.h"
 
 struct thread {
     uint32_t id, tid;
     char name[TASK_NAME_SIZE];
-};
-
-struct cpu_time {
-    uint64_t user, system;
+    /* The stack with which it last blocked; 0 for none. */
+    uint32_t wait_node;
+    struct tallies tallies;
 };
 
 struct process {
@@ -25,13 +23,24 @@ struct process {
     struct map thread_by_tid;
     /* From an exec until a sample shows that the new program has started. */
     bool is_loading;
+    bool has_had_threads;
+    /* NULL until it has code without a file. */
+    struct anonymous_code *anonymous;
+    /* How often such code turned out not to be a moved file's. */
+    uint32_t vain_searches;
 
     /* The last reading from /proc, what was sampled since, and what was sampled in all. */
     struct cpu_time accounted, sampled_since, sampled;
+    /* What it had used before collection began. */
+    struct cpu_time before;
+    /* It gave its own figures as it ended. */
+    bool is_settled;
     uint64_t start_ticks;
+    struct process_counts counts;
 };
 
-/* Set `writer` and `flags`, and zero the rest. Times count from the start of the run. */
+/* Set `writer` and `flags`, initialize `counting`, and zero the rest. Times count from the start of
+ * the run. */
 struct process_table {
     struct raw_writer *writer;
     /* For every struct raw_process. */
@@ -41,6 +50,7 @@ struct process_table {
     /* How many there have been. The launched process has id 0. */
     uint32_t processes, threads;
     struct cpu_time ended;
+    struct counting counting;
 };
 
 void process_add_sample(struct process *process, uint64_t weight, bool in_kernel);
@@ -63,9 +73,16 @@ MUST_CHECK struct error *process_table_exec(struct process_table *table, struct 
 MUST_CHECK struct error *process_table_exit(struct process_table *table, struct process *process,
                                             uint32_t tid);
 
+/* For one that has ended with all its threads. */
+MUST_CHECK struct error *process_table_end(struct process_table *table, struct process *process);
+/* What the process has used so far does not count. */
+MUST_CHECK struct error *process_table_discount_past(struct process_table *table,
+                                                     struct process *process);
+void process_table_settle(struct process *process, const struct usage *usage);
+
 /* Ends the processes that are gone although their exits were not observed. */
 void process_table_drop_dead(struct process_table *table);
-/* Reads and records the CPU time of every live process. Returns the total of all there have been.
- */
-struct cpu_time process_table_account(struct process_table *table);
+/* Reads every live process and records its CPU time. Gives the total of all there have been. */
+MUST_CHECK struct error *process_table_account(struct process_table *table, bool is_last,
+                                               struct cpu_time *total);
 void process_table_deinit(struct process_table *table);

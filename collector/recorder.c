@@ -6,49 +6,55 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
 #include "base/message.h"
 #include "base/scope.h"
 #include "collector/closing.h"
-#include "collector/perf_sampler.h"
-#include "collector/procfs.h"
+#include "collector/descriptors.h"
+#include "collector/finalizing.h"
+#include "collector/intake.h"
+#include "collector/process_watch.h"
 #include "collector/signal_relay.h"
+#include "collector/steering.h"
 
-/*
- * Rings wake the recorder only when they fill up, so mappings wait for a timeout. It is short while
- * the target maps files or starts processes, which may be gone soon, and grows while it does not.
- */
-enum {
-    SHORTEST_WAIT_MILLISECONDS = 5,
-    LONGEST_WAIT_MILLISECONDS = 200
+/* What the recorder waits on. A descriptor is -1 while there is nothing of that kind. */
+enum source {
+    SOURCE_SAMPLER,
+    SOURCE_CONTROL,
+    SOURCE_LAUNCHER,
+    /* These two stand in for a launcher. */
+    SOURCE_TARGET,
+    SOURCE_SIGNALS,
+    SOURCE_COUNT
 };
-
-#define LONGEST_BATCH (150 * MILLISECOND)
-#define LARGEST_BATCH (2 * MIB)
 
 struct recorder {
     const struct settings *settings;
-    pid_t target;
-    struct perf_sampler sampler;
+    const char *result_path;
+    struct sampler *sampler;
     struct recording recording;
-    /* The channel, and then each ring until it hangs up. */
-    VECTOR(struct pollfd) watched;
-    size_t live_rings;
-    int wait;
-    /* The batch being filled, if any, and how many bytes it may take. */
-    struct batch *batch;
-    size_t room;
-    uint64_t submitted_at;
+    struct intake intake;
+    struct steering steering;
+    struct process_watch target;
+    struct pollfd sources[SOURCE_COUNT];
 
     struct target_end end;
+    /* When the target was first known to have ended; or 0. */
+    uint64_t ended_at;
     struct signal_witness witness;
-    bool told_to_stop, announced_waiting, launcher_is_paused;
+    /* Why to stop although there is more to collect; or NULL. */
+    const char *interruption;
+    bool announced_waiting, launcher_is_paused, is_detached;
 };
 
 static void recorder_deinit(struct recorder *recorder)
 {
-    perf_sampler_deinit(&recorder->sampler);
+    intake_deinit(&recorder->intake);
+    sampler_close(&recorder->sampler);
     recording_deinit(&recorder->recording);
-    vector_deinit(&recorder->watched);
+    steering_deinit(&recorder->steering);
+    process_watch_deinit(&recorder->target);
+    close_descriptor(&recorder->sources[SOURCE_SIGNALS].fd);
 }
 
 /* There is a descriptor for every CPU and every mapped file. */
@@ -61,20 +67,57 @@ static void raise_file_limit(void)
     }
 }
 
-static struct error *prepare(struct recorder *recorder, struct new_result *result, int channel)
+/* Those that came while a launcher was there were the target's. Under nohup, SIGHUP is not one. */
+static void stop_on_signals(struct recorder *recorder)
+{
+    sigset_t wanted;
+    struct sigaction on_hangup;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGINT);
+    sigaddset(&wanted, SIGTERM);
+    sigaddset(&wanted, SIGQUIT);
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&wanted, SIGHUP);
+    while (recorder->is_detached && sigtimedwait(&wanted, NULL, &(struct timespec){0}) > 0)
+        continue;
+    recorder->sources[SOURCE_SIGNALS].fd = signalfd(-1, &wanted, SFD_CLOEXEC);
+}
+
+static struct error *prepare(struct recorder *recorder, struct new_result *result, uint32_t target)
 {
     const struct settings *settings = recorder->settings;
-    struct perf_sampler *sampler = &recorder->sampler;
     raise_file_limit();
-    TRY(perf_sampler_init(sampler, recorder->target, settings_period(settings),
-                          settings->stack_size));
-    TRY(vector_push(&recorder->watched, (struct pollfd){channel, POLLIN, 0}));
-    vector_each (ring, &sampler->rings)
-        TRY(vector_push(&recorder->watched, (struct pollfd){ring->descriptor, POLLIN, 0}));
-    recorder->live_rings = sampler->rings.count;
+    process_watch_init(&recorder->target, target);
+    TRY(steering_init(&recorder->steering, settings));
+    TRY(sampler_open(settings, target, &recorder->sampler));
+    recorder->sources[SOURCE_SAMPLER].fd = recorder->sampler->descriptor;
+    recorder->sources[SOURCE_CONTROL].fd = recorder->steering.listener;
+    intake_init(&recorder->intake, settings, recorder->sampler, &recorder->recording);
     return recording_init(&recorder->recording, settings,
-                          (struct sampler_facts){"perf", sampler->stack_size, sampler->sees_kernel},
+                          (struct run_facts){recorder->sampler, target, recorder->steering.address},
                           result);
+}
+
+/* Lets the target go ahead. False if it never starts. */
+static bool release_target(struct recorder *recorder)
+{
+    const struct settings *settings = recorder->settings;
+    const struct preload *preload = &recorder->sampler->preload;
+    int channel = recorder->sources[SOURCE_LAUNCHER].fd;
+    if (settings->origin != ORIGIN_PRELOADED)
+        opening_print(&recorder->recording, settings, recorder->result_path);
+    if (settings->origin == ORIGIN_LAUNCHED) {
+        channel_send(channel, (struct packet){PACKET_READY, .setup = {*preload, getpid()}});
+        return channel_receive(channel, -1).kind == PACKET_STARTED;
+    }
+    if (settings->origin == ORIGIN_PRELOADED) {
+        message_error(file_write(STDOUT_FILENO, bytes_of_text(preload->connection),
+                                 "the answer to the runtime"));
+        descriptors_silence(STDOUT_FILENO);
+        descriptors_silence(STDERR_FILENO);
+    }
+    stop_on_signals(recorder);
+    return true;
 }
 
 static void serve_launcher(struct recorder *recorder, struct pollfd *channel)
@@ -87,7 +130,7 @@ static void serve_launcher(struct recorder *recorder, struct pollfd *channel)
     else if (packet.kind == PACKET_ENDED)
         recorder->end = packet.end;
     else if (packet.kind == PACKET_STOP)
-        recorder->told_to_stop = true;
+        recorder->interruption = "a signal to the collector";
     else
         channel->fd = -1;
 }
@@ -96,113 +139,142 @@ static void serve_launcher(struct recorder *recorder, struct pollfd *channel)
 static void wake_launcher(const struct recorder *recorder)
 {
     struct process_status target;
-    if (recorder->launcher_is_paused && recorder->watched.items[0].fd >= 0 &&
-        procfs_status((uint32_t)recorder->target, &target) && !target.is_stopped)
+    if (recorder->launcher_is_paused && recorder->sources[SOURCE_LAUNCHER].fd >= 0 &&
+        procfs_status(recorder->target.pid, &target) && !target.is_stopped)
         kill(getppid(), SIGCONT);
 }
 
 static void wait_for_work(struct recorder *recorder)
 {
+    struct pollfd *sources = recorder->sources;
+    bool watches_target = sources[SOURCE_LAUNCHER].fd < 0 && !recorder->ended_at;
+    sources[SOURCE_TARGET].fd = watches_target ? recorder->target.descriptor : -1;
+    uint64_t deadline =
+        MIN(intake_deadline(&recorder->intake), steering_deadline(&recorder->steering));
     wake_launcher(recorder);
-    poll(recorder->watched.items, recorder->watched.count, recorder->wait);
-    vector_each (watched, &recorder->watched) {
-        if (watched == recorder->watched.items) {
-            if (watched->revents)
-                serve_launcher(recorder, watched);
-        } else if (watched->revents & (POLLHUP | POLLERR)) {
-            /* The last task that inherited the event is gone. */
-            watched->fd = -1;
-            recorder->live_rings--;
-        }
-    }
+    poll(sources, SOURCE_COUNT, (int)howmany(subtract_or_zero(deadline, clock_now()), MILLISECOND));
+    if (sources[SOURCE_LAUNCHER].revents)
+        serve_launcher(recorder, &sources[SOURCE_LAUNCHER]);
+    if (sources[SOURCE_SIGNALS].revents)
+        recorder->interruption = "a signal to the collector";
+    if (!recorder->ended_at && recorder->end.is_known)
+        recorder->ended_at = recorder->end.time;
+    else if (watches_target && process_watch_has_ended(&recorder->target))
+        recorder->ended_at = clock_now();
 }
 
-/*
- * The thread that unwinds wakes with cold caches, so it gets samples in as few batches as a flush
- * every second allows. Anything else may name a file that is about to vanish, and goes at once.
- */
-static struct error *drain(struct recorder *recorder, bool is_last)
+static struct error *steer(struct recorder *recorder)
 {
-    if (!recorder->batch) {
-        recorder->batch = recording_next_batch(&recorder->recording, &recorder->room);
-        if (!recorder->batch)
-            return &error_no_memory;
-    }
-    struct batch *batch = recorder->batch;
-    struct error *error = perf_sampler_drain(&recorder->sampler, recorder->room, batch);
-    if (error)
-        batch->observations.count = 0;
-    bool is_due = is_last || error || batch->data.size >= LARGEST_BATCH ||
-                  clock_now() - recorder->submitted_at >= LONGEST_BATCH;
-    recorder->wait = MIN(2 * recorder->wait, LONGEST_WAIT_MILLISECONDS);
-    vector_each (observation, &batch->observations) {
-        is_due |= observation->kind != OBSERVED_SAMPLE;
-        if (observation->kind == OBSERVED_MAPPING)
-            recorder->wait = SHORTEST_WAIT_MILLISECONDS;
-    }
-    if (is_due) {
-        recording_submit(&recorder->recording, TAKE(recorder->batch));
-        recorder->submitted_at = clock_now();
-    }
-    return error;
+    const struct recording *recording = &recorder->recording;
+    struct steering *steering = &recorder->steering;
+    struct control_reply progress = {.target_pid = recorder->target.pid,
+                                     .samples = recording->samples,
+                                     .lost_samples = recording->lost_samples,
+                                     .raw_bytes = recording->raw_bytes,
+                                     .processes = recording->live_processes};
+    if (!steering->start)
+        TRY(steering_begin(steering, recording->tracker.start, recorder->intake.batch));
+    if (recorder->interruption)
+        TRY(steering_stop(steering, recorder->interruption, recorder->intake.batch));
+    TRY(steering_update(steering, recorder->sources[SOURCE_CONTROL].revents, progress,
+                        recorder->intake.batch));
+    return intake_set_paused(&recorder->intake, steering->is_paused);
 }
 
-static bool is_over(struct recorder *recorder)
+static bool is_over(const struct recorder *recorder)
 {
-    bool launcher_is_gone = recorder->watched.items[0].fd < 0;
-    bool target_ended = recorder->end.is_known ||
-                        (launcher_is_gone && (!recorder->live_rings ||
-                                              (kill(recorder->target, 0) != 0 && errno == ESRCH)));
-    if (recorder->told_to_stop || recorder->recording.failed ||
-        (target_ended && (recorder->settings->follow == FOLLOW_ROOT || !recorder->live_rings)))
-        return true;
-    if (recorder->end.is_known && !recorder->announced_waiting &&
-        clock_now() - recorder->end.time > SECOND) {
+    const struct sampler *sampler = recorder->sampler;
+    bool target_ended = recorder->ended_at || sampler->target_is_leaving;
+    return recorder->steering.is_stopped || recorder->recording.failed ||
+           (target_ended && (recorder->settings->follow == FOLLOW_ROOT || !sampler->has_tasks));
+}
+
+static void detach(struct recorder *recorder)
+{
+    int *channel = &recorder->sources[SOURCE_LAUNCHER].fd;
+    detaching_print(recorder->settings, recorder->result_path);
+    descriptors_silence(STDERR_FILENO);
+    setsid();
+    recorder->is_detached = true;
+    stop_on_signals(recorder);
+    channel_send(*channel, (struct packet){PACKET_DETACHED});
+    close_descriptor(channel);
+}
+
+/* For when the launched process has ended, and its descendants have not. */
+static void outlive_target(struct recorder *recorder)
+{
+    if (!recorder->end.is_known || recorder->is_detached)
+        return;
+    if (recorder->settings->follow == FOLLOW_DETACH) {
+        detach(recorder);
+    } else if (!recorder->announced_waiting && clock_now() - recorder->ended_at > SECOND) {
         message_note(
             "%s has ended; waiting for its descendants (Ctrl-C or SIGTERM stops collecting)",
-            recorder->settings->command[0]);
+            settings_program(recorder->settings));
         recorder->announced_waiting = true;
     }
-    return false;
+}
+
+static struct error *collect(struct recorder *recorder)
+{
+    for (;;) {
+        wait_for_work(recorder);
+        TRY(intake_drain(&recorder->intake, false));
+        TRY(steer(recorder));
+        if (is_over(recorder))
+            return intake_drain(&recorder->intake, true);
+        intake_submit(&recorder->intake, false);
+        outlive_target(recorder);
+    }
 }
 
 static struct error *record(struct recorder *recorder)
 {
-    struct error *error = NULL;
-    for (bool over = false; !over && !error;) {
-        wait_for_work(recorder);
-        over = is_over(recorder);
-        error = drain(recorder, over);
-    }
-    bool ended_with_target = recorder->end.is_known && recorder->settings->follow == FOLLOW_ROOT;
-    uint64_t stop = ended_with_target ? recorder->end.time : clock_now();
-    perf_sampler_deinit(&recorder->sampler);
-    return error ?: recording_finish(&recorder->recording, &recorder->end, stop);
+    struct error *error = collect(recorder);
+    intake_submit(&recorder->intake, true);
+    bool ended_with_target = recorder->ended_at && recorder->settings->follow == FOLLOW_ROOT;
+    uint64_t stop = ended_with_target ? recorder->ended_at : clock_now();
+    recorder->sampler->stop(recorder->sampler);
+    return error
+               ?: recording_finish(&recorder->recording, &recorder->end, stop,
+                                   recorder->steering.is_stopped);
 }
 
-bool recorder_run(const struct settings *settings, struct new_result *result, pid_t target,
-                  int channel)
+static enum recorder_outcome run(struct recorder *recorder, struct new_result *result,
+                                 uint32_t target)
 {
-    /* Under the launcher's name, `pkill defprof` would look like a signal to the whole job. */
-    prctl(PR_SET_NAME, "dp-recorder");
-    SCOPED(recorder_deinit)
-    struct recorder recorder = {settings, target, .wait = SHORTEST_WAIT_MILLISECONDS};
-    struct error *error = prepare(&recorder, result, channel);
-    if (error) {
+    struct error *error = prepare(recorder, result, target);
+    if (error || !release_target(recorder)) {
         message_error(error);
-        return false;
+        return NEVER_BEGAN;
     }
-    channel_send(channel, (struct packet){PACKET_READY});
-    if (channel_receive(channel, -1).kind != PACKET_STARTED)
-        return false;
-    error = record(&recorder);
+    error = record(recorder);
     if (error) {
         message_error(error_advise(error,
                                    "the program is not affected, and what was written to %s "
                                    "before can be finalized",
-                                   buffer_text(&result->path)));
-        return false;
+                                   recorder->result_path));
+        return RECORDED_IN_PART;
     }
-    closing_print(&recorder.recording, settings, buffer_text(&result->path));
-    return true;
+    closing_print(&recorder->recording, recorder->settings, recorder->result_path);
+    return RECORDED;
+}
+
+enum recorder_outcome recorder_run(const struct settings *settings, struct new_result *result,
+                                   uint32_t target, int channel)
+{
+    /* Under the launcher's name, `pkill defprof` would look like a signal to the whole job. */
+    if (settings->origin != ORIGIN_ATTACHED)
+        prctl(PR_SET_NAME, "dp-recorder");
+    struct recorder recorder = {settings, buffer_text(&result->path), .steering.listener = -1};
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        recorder.sources[source] =
+            (struct pollfd){source == SOURCE_LAUNCHER ? channel : -1, POLLIN, 0};
+    enum recorder_outcome outcome = run(&recorder, result, target);
+    /* Whoever stopped it from outside goes on when this is done. */
+    if (outcome == RECORDED && recorder.is_detached)
+        finalize_if_asked(settings, recorder.result_path);
+    recorder_deinit(&recorder);
+    return outcome;
 }

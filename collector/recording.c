@@ -5,11 +5,14 @@
 #include "base/host.h"
 #include "base/options.h"
 #include "base/scope.h"
+#include "collector/wait_watcher.h"
 
 /* Batches come within 350 ms of each other, so this keeps the promise of one flush a second. */
 #define FLUSH_INTERVAL (600 * MILLISECOND)
 /* A process's CPU time is gone with it, so it is read often, if there is more than the first. */
 #define ACCOUNT_INTERVAL (140 * MILLISECOND)
+/* Counts are recorded on the way only for the sake of a run that is killed or read while live. */
+#define COUNT_INTERVAL (10 * SECOND)
 /* Together these bound the collector's memory, and how much one damaged chunk can spoil. */
 #define FORGET_INTERVAL (600 * SECOND)
 #define MOST_REMEMBERED_NODES (190 * KIB)
@@ -23,10 +26,19 @@ static struct error *flush(struct recording *recording, struct raw_progress prog
     progress.lost_samples = tracker->coverage.lost_samples;
     progress.user = recording->used.user;
     progress.system = recording->used.system;
+    progress.paused = tracker_paused_time(tracker, progress.time);
+    progress.skipped = tracker->coverage.skipped;
     raw_writer_record(&tracker->writer, &raw_progress_type, &progress);
     SCOPED(buffer_deinit) struct buffer chunks = {0};
     TRY(raw_writer_flush(&tracker->writer, progress.finished, &chunks));
+    recording->raw_bytes += chunks.size;
     return output_append(&recording->output, &chunks);
+}
+
+static void record_counts(struct process_table *table, const struct final_tallies *final)
+{
+    counting_record(&table->counting, table->live.items, table->live.count, table->processes == 1,
+                    final);
 }
 
 static struct error *process(struct recording *recording, struct batch *batch)
@@ -34,12 +46,15 @@ static struct error *process(struct recording *recording, struct batch *batch)
     struct tracker *tracker = &recording->tracker;
     TRY(tracker_observe(tracker, batch));
     batch->top = tracker->top;
+    recording->samples = tracker->coverage.samples;
+    recording->lost_samples = tracker->coverage.lost_samples;
+    recording->live_processes = tracker->processes.live.count;
     uint64_t now = clock_now() - tracker->start;
     bool is_due =
         now - recording->flushed_at >= FLUSH_INTERVAL || raw_writer_is_full(&tracker->writer);
     if (is_due ||
         (tracker->processes.processes > 1 && now - recording->accounted_at >= ACCOUNT_INTERVAL)) {
-        recording->used = process_table_account(&tracker->processes);
+        TRY(process_table_account(&tracker->processes, false, &recording->used));
         recording->accounted_at = now;
     }
     if (!is_due)
@@ -48,6 +63,10 @@ static struct error *process(struct recording *recording, struct batch *batch)
         tracker->writer.tree.count >= MOST_REMEMBERED_NODES) {
         tracker_forget(tracker);
         recording->forgot_at = now;
+    }
+    if (!recording->counted_at || now - recording->counted_at >= COUNT_INTERVAL) {
+        record_counts(&tracker->processes, NULL);
+        recording->counted_at = now;
     }
     recording->flushed_at = now;
     return flush(recording, (struct raw_progress){now});
@@ -68,16 +87,33 @@ static void release(struct job *job)
     free(batch);
 }
 
-static struct error *write_header(struct recording *recording, const struct settings *settings,
-                                  struct sampler_facts sampler, uint64_t realtime)
+static void record_streams(struct raw_writer *writer, const struct settings *settings,
+                           const struct sampler *sampler)
 {
+    struct raw_stream samples = {METRIC_SAMPLED, STREAM_CPU_TIME, "cpu-time", "nanoseconds",
+                                 settings_period(settings)};
+    if (!settings_samples_time(settings))
+        samples = (struct raw_stream){METRIC_SAMPLED, STREAM_COUNTER, settings->event.name,
+                                      "events", settings->event_period};
+    raw_writer_record(writer, &raw_stream_type, &samples);
+    if (settings->records_waits)
+        raw_writer_record(
+            writer, &raw_stream_type,
+            &(struct raw_stream){METRIC_WAITED, STREAM_WAIT, "wait-time", "nanoseconds",
+                                 .description = bytes_of_text(wait_watcher_method(sampler))});
+}
+
+static struct error *write_header(struct recording *recording, const struct settings *settings,
+                                  struct run_facts facts, uint64_t realtime)
+{
+    struct raw_writer *writer = &recording->tracker.writer;
     struct utsname system = {0};
     uname(&system);
-    SCOPED(free_pointer) char *directory = getcwd(NULL, 0);
-    SCOPED(buffer_deinit) struct buffer command = {0};
-    for (char *const *word = settings->command; *word; word++)
-        buffer_append(&command, bytes_at(*word, strlen(*word) + 1));
-    TRY(buffer_status(&command));
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    SCOPED(free_pointer)
+    char *directory = settings->origin == ORIGIN_ATTACHED
+                          ? realpath(buffer_format(&text, "/proc/%u/cwd", facts.target), NULL)
+                          : getcwd(NULL, 0);
     struct raw_run run = {
         .realtime = realtime,
         .monotonic = recording->tracker.start,
@@ -85,32 +121,40 @@ static struct error *write_header(struct recording *recording, const struct sett
         .machine = system.machine,
         .kernel = system.release,
         .version = DEFPROF_VERSION,
-        .command = buffer_bytes(&command),
+        .command = buffer_bytes(&settings->command_words),
         .directory = directory,
-        .sampler = sampler.name,
+        .sampler = facts.sampler->name,
         .finalization_mode = finalization_mode_names[settings->finalization_mode],
-        .stack_size = sampler.stack_size,
+        .stack_size = facts.sampler->stack_size,
         .cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+        .labels = buffer_bytes(&settings->labels),
+        .control = facts.control_address,
     };
-    struct raw_stream stream = {METRIC_SAMPLED, STREAM_CPU_TIME, "cpu-time", "nanoseconds",
-                                settings_period(settings)};
-    raw_writer_record(&recording->tracker.writer, &raw_run_type, &run);
-    raw_writer_record(&recording->tracker.writer, &raw_stream_type, &stream);
+    raw_writer_record(writer, &raw_run_type, &run);
+    record_streams(writer, settings, facts.sampler);
+    if (facts.sampler->fallback_cause)
+        raw_writer_note(writer, buffer_format(&text, "using the timer sampler: %s",
+                                              facts.sampler->fallback_cause->message));
     return flush(recording, (struct raw_progress){0});
 }
 
 struct error *recording_init(struct recording *recording, const struct settings *settings,
-                             struct sampler_facts sampler, struct new_result *result)
+                             struct run_facts facts, struct new_result *result)
 {
+    struct tracker *tracker = &recording->tracker;
     uint64_t realtime = clock_read(CLOCK_REALTIME);
-    TRY(tracker_init(&recording->tracker, clock_now(), settings->finalization_mode != MODE_NONE,
-                     sampler.sees_kernel ? PROCESS_SAMPLES_SYSTEM_TIME : 0));
-    recording->tracker.checksummer.keep_in =
-        settings->keeps_binaries ? buffer_text(&result->path) : NULL;
-    recording->tracker.coverage.period = settings_period(settings);
+    TRY(tracker_init(tracker, clock_now(), settings->finalization_mode != MODE_NONE,
+                     facts.sampler->sees_kernel ? PROCESS_SAMPLES_SYSTEM_TIME : 0));
+    TRY(counting_init(&tracker->processes.counting, &tracker->writer, settings, facts.target));
+    tracker->checksummer.keep_in = buffer_text(&result->path);
+    tracker->checksummer.keeps_all = settings->keeps_binaries;
+    tracker->coverage.period = settings_period(settings);
+    tracker->coverage.traits = coverage_traits_of(facts.sampler->name) |
+                               (settings_samples_time(settings) ? 0 : COVERAGE_COUNTS_EVENTS) |
+                               (settings->records_waits ? COVERAGE_HAS_WAITS : 0);
     TRY(output_init(&recording->output, take_descriptor(&result->descriptor),
                     buffer_text(&result->raw_path)));
-    TRY(write_header(recording, settings, sampler, realtime));
+    TRY(write_header(recording, settings, facts, realtime));
     return worker_init(&recording->worker, run, recording);
 }
 
@@ -149,19 +193,25 @@ static void note_survivors(struct tracker *tracker)
     for (size_t index = 0; index < MIN(count, 3); index++)
         buffer_printf(&text, "%s%s, pid %u", index ? "; " : "", table->live.items[index]->name,
                       table->live.items[index]->pid);
-    buffer_printf(&text, "%s); -follow all waits for every descendant", count > 3 ? "; ..." : "");
+    buffer_printf(
+        &text,
+        "%s); -follow all waits for every descendant, and -follow detach goes on collecting a daemon in the background",
+        count > 3 ? "; ..." : "");
     raw_writer_note(&tracker->writer, buffer_text(&text));
 }
 
-static struct error *write_end(struct recording *recording, const struct target_end *end)
+static struct error *write_end(struct recording *recording, const struct target_end *end,
+                               bool is_cut_short)
 {
     struct tracker *tracker = &recording->tracker;
     TRY(checksummer_finish(&tracker->checksummer));
-    if (tracker->processes.live.count)
+    record_counts(&tracker->processes,
+                  &(struct final_tallies){end->own.tallies, end->family.tallies});
+    if (tracker->processes.live.count && !is_cut_short)
         note_survivors(tracker);
     if (end->is_known && tracker->processes.processes)
         raw_writer_record(&tracker->writer, &raw_usage_type,
-                          &(struct raw_usage){0, end->own.user, end->own.system});
+                          &(struct raw_usage){0, end->own.time.user, end->own.time.system});
     uint64_t since_stop = clock_now() - tracker->start - tracker->coverage.elapsed;
     return flush(recording, (struct raw_progress){
                                 .time = tracker->coverage.elapsed,
@@ -172,19 +222,22 @@ static struct error *write_end(struct recording *recording, const struct target_
 }
 
 struct error *recording_finish(struct recording *recording, const struct target_end *end,
-                               uint64_t stop)
+                               uint64_t stop, bool is_cut_short)
 {
     worker_wait(&recording->worker, UINT64_MAX);
     struct tracker *tracker = &recording->tracker;
     process_table_drop_dead(&tracker->processes);
-    struct cpu_time used = process_table_account(&tracker->processes);
+    struct cpu_time used, family = end->family.time;
+    struct error *error = process_table_account(&tracker->processes, true, &used);
+    recording->error = recording->error ?: TAKE(error);
+    error_discard(error);
     /* The family's time is exact, but lacks descendants that nobody in it waited for. */
-    bool is_whole = end->is_known &&
-                    used.user + used.system <= (end->family.user + end->family.system) * 21 / 20 +
-                                                   2 * tracker->coverage.period;
-    recording->used = is_whole ? end->family
-                               : (struct cpu_time){MAX(used.user, end->family.user),
-                                                   MAX(used.system, end->family.system)};
+    bool is_whole =
+        end->is_known && used.user + used.system <=
+                             (family.user + family.system) * 21 / 20 + 2 * tracker->coverage.period;
+    recording->used =
+        is_whole ? family
+                 : (struct cpu_time){MAX(used.user, family.user), MAX(used.system, family.system)};
 
     struct coverage *coverage = &tracker->coverage;
     coverage->elapsed = subtract_or_zero(stop, tracker->start);
@@ -193,7 +246,8 @@ struct error *recording_finish(struct recording *recording, const struct target_
     if (!(tracker->processes.flags & PROCESS_SAMPLES_SYSTEM_TIME))
         coverage->hidden_system = coverage->system;
 
-    struct error *error = TAKE(recording->error) ?: write_end(recording, end);
+    error = TAKE(recording->error) ?: write_end(recording, end, is_cut_short);
+    coverage->paused = tracker_paused_time(tracker, coverage->elapsed);
     struct error *closing = output_finish(&recording->output);
     if (error)
         error_discard(closing);

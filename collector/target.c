@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "collector/procfs.h"
+#include "collector/runtime/protocol.h"
 
 void signals_take_over(struct inherited_signals *inherited)
 {
@@ -24,11 +25,25 @@ static void signals_restore(const struct inherited_signals *inherited)
     sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
 }
 
+/* The runtime undoes exactly this; see runtime/environment.c. */
+static void add_preload(const struct preload *preload)
+{
+    SCOPED(buffer_deinit) struct buffer list = {0};
+    const char *others = getenv("LD_PRELOAD");
+    setenv("LD_PRELOAD",
+           buffer_format(&list, "%s%s%s", preload->library, others ? ":" : "", others ?: ""), true);
+    setenv(RUNTIME_CONNECTION_VARIABLE, preload->connection, true);
+}
+
 static _Noreturn void become_target(int gate, char *const *command,
                                     const struct inherited_signals *inherited)
 {
-    char go;
-    if (read(gate, &go, 1) == 1) {
+    struct target_setup setup;
+    if (read(gate, &setup, sizeof(setup)) == sizeof(setup)) {
+        if (*setup.preload.library)
+            add_preload(&setup.preload);
+        /* Only the Yama security module asks for this. */
+        prctl(PR_SET_PTRACER, setup.reader);
         signals_restore(inherited);
         execvp(command[0], command);
         int cause = errno;
@@ -55,11 +70,11 @@ struct error *target_init(struct target *target, char *const *command,
     return NULL;
 }
 
-struct error *target_start(struct target *target)
+struct error *target_start(struct target *target, const struct target_setup *setup)
 {
     /* A successful exec closes the child's end. */
     int cause;
-    send(target->gate, "", 1, MSG_NOSIGNAL);
+    send(target->gate, setup, sizeof(*setup), MSG_NOSIGNAL);
     bool failed = read(target->gate, &cause, sizeof(cause)) == sizeof(cause);
     close_descriptor(&target->gate);
     if (!failed)
@@ -82,23 +97,20 @@ void target_cancel(struct target *target)
     waitpid(target->pid, NULL, 0);
 }
 
-static uint64_t nanoseconds_of_timeval(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * MICROSECOND;
-}
-
 struct target_end target_reap(const struct target *target)
 {
     struct target_end end = {.is_known = true, .time = clock_now()};
     struct process_status zombie = {0};
-    struct rusage usage = {0};
+    struct tallies first_thread = {0};
+    struct rusage resources = {0};
     procfs_status((uint32_t)target->pid, &zombie);
-    wait4(target->pid, &end.wait_status, 0, &usage);
-    end.family = (struct cpu_time){nanoseconds_of_timeval(usage.ru_utime),
-                                   nanoseconds_of_timeval(usage.ru_stime)};
-    /* Without children, the exact figures are its own; /proc counts in ticks. */
-    bool had_children = zombie.children_user || zombie.children_system;
-    end.own = had_children ? (struct cpu_time){zombie.user, zombie.system} : end.family;
+    procfs_thread_tallies((uint32_t)target->pid, (uint32_t)target->pid, &first_thread);
+    wait4(target->pid, &end.wait_status, 0, &resources);
+    end.family = usage_of_resources(&resources);
+    /* Without children, the exact figures are its own; /proc counts time in ticks. */
+    zombie.usage.tallies.exact = zombie.usage.tallies.known;
+    end.own = zombie.has_reaped_children ? zombie.usage : end.family;
+    tallies_improve(&end.own.tallies, &first_thread);
     return end;
 }
 

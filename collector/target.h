@@ -34,7 +34,7 @@ struct target {
 MUST_CHECK struct error *target_init(struct target *target, char *const *command,
                                      const struct inherited_signals *inherited);
 /* The error's number is that of the failed exec. */
-MUST_CHECK struct error *target_start(struct target *target);
+MUST_CHECK struct error *target_start(struct target *target, const struct target_setup *setup);
 /* Ends and reaps a child that never called exec. */
 void target_cancel(struct target *target);
 /* Reaps a child that has ended. */

@@ -3,12 +3,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "collector/procfs.h"
-
-/* The loader's first frame and the program's do not start at quite the same place. */
-enum {
-    TOP_MARGIN = 256
-};
+#include "collector/stacks.h"
 
 struct error *tracker_init(struct tracker *tracker, uint64_t start, bool wants_checksums,
                            uint64_t process_flags)
@@ -88,7 +83,9 @@ static struct error *process_of(struct tracker *tracker, const struct observatio
     procfs_status(observation->pid, &status);
     TRY(process_table_add(&tracker->processes, observation->pid, status.parent_pid, status.name,
                           time_in_run(tracker, observation), process));
-    return observation->kind == OBSERVED_EXEC ? NULL : reread_maps(tracker, *process);
+    bool mappings_follow =
+        observation->kind == OBSERVED_EXEC || observation->kind == OBSERVED_FOUND;
+    return mappings_follow ? NULL : reread_maps(tracker, *process);
 }
 
 static struct error *observe_fork(struct tracker *tracker, const struct observation *observation)
@@ -120,97 +117,66 @@ static struct error *observe_mapping(struct tracker *tracker, const struct batch
         observation->mapping.offset,
         observation->mapping.inode,
         batch_bytes(batch, observation->mapping.build_id),
-        (const char *)batch_bytes(batch, observation->contents).data,
+        batch_text(batch, observation->contents),
     };
     struct mapping mapping = {report.start, report.end, report.offset};
-    TRY(module_table_identify(&tracker->modules, process->pid, &report, observation->time,
+    TRY(module_table_identify(&tracker->modules, process->pid, &report, observation->mapping.seen,
                               &mapping.module));
-    return address_space_add(&process->space, mapping);
+    return stacks_add_mapping(tracker, process, mapping);
 }
 
-/* Makes the stack a single frame in a module that stands for code we cannot place. */
-static struct error *use_stand_in(struct tracker *tracker, enum module_kind kind)
+static struct error *observe_unmapping(struct tracker *tracker,
+                                       const struct observation *observation,
+                                       struct process *process)
 {
-    struct stack_frame frame = {0};
-    TRY(module_table_stand_in(&tracker->modules, kind, &frame.module));
-    TRY(site_table_find(&frame.module->sites, &tracker->unwinder.book, 0, false, &frame.site));
-    tracker->unwinder.frames.count = 0;
-    tracker->unwinder.complete = kind == MODULE_KERNEL;
-    return vector_push(&tracker->unwinder.frames, frame);
+    struct mapping mapping = {observation->mapping.start, observation->mapping.end,
+                              .since = UINT64_MAX};
+    return module_table_stand_in(&tracker->modules, MODULE_UNKNOWN, &mapping.module)
+               ?: address_space_add(&process->space, mapping);
 }
 
-static struct error *find_stack(struct tracker *tracker, const struct batch *batch,
-                                const struct observation *observation, struct process *process)
+static void observe_mark(struct tracker *tracker, const struct observation *observation,
+                         const char *text)
 {
-    struct bytes stack = batch_bytes(batch, observation->contents);
-    struct bytes saved = batch_bytes(batch, observation->sample.registers);
-    bool in_kernel = observation->sample.in_kernel;
-    /* While the kernel loads a program, the registers are still those of the one before. */
-    if (in_kernel && (!saved.size || (process->is_loading && !stack.size)))
-        return use_stand_in(tracker, MODULE_KERNEL);
-    if (!saved.size)
-        return use_stand_in(tracker, MODULE_UNKNOWN);
-    struct registers registers;
-    memcpy(&registers, saved.data, sizeof(registers));
-    TRY(unwind(&tracker->unwinder, &process->space, observation->time, &registers, stack));
-    if (in_kernel && process->is_loading && !tracker->unwinder.complete)
-        return use_stand_in(tracker, MODULE_KERNEL);
-    process->is_loading = false;
-    if (observation->tid == process->pid && tracker->unwinder.complete)
-        tracker->top = (struct stack_top){process->pid, tracker->unwinder.last_sp + TOP_MARGIN};
-    else if (observation->tid == tracker->top.tid)
+    uint64_t time = time_in_run(tracker, observation);
+    tracker->coverage.paused = tracker_paused_time(tracker, time);
+    tracker->marked_at = time;
+    if (observation->mark_kind == MARK_PAUSE || observation->mark_kind == MARK_RESUME)
+        tracker->is_paused = observation->mark_kind == MARK_PAUSE;
+    raw_writer_record(&tracker->writer, &raw_mark_type,
+                      &(struct raw_mark){time, observation->mark_kind, text});
+}
+
+uint64_t tracker_paused_time(const struct tracker *tracker, uint64_t time)
+{
+    return tracker->coverage.paused +
+           (tracker->is_paused ? subtract_or_zero(time, tracker->marked_at) : 0);
+}
+
+/* For the kinds that add their process if it is new. */
+static struct error *observe_in_process(struct tracker *tracker, const struct batch *batch,
+                                        const struct observation *observation)
+{
+    struct process_table *table = &tracker->processes;
+    const char *name = batch_text(batch, observation->contents);
+    struct process *process;
+    TRY(process_of(tracker, observation, &process));
+    switch (observation->kind) {
+    case OBSERVED_SAMPLE:
+        return stacks_add_sample(tracker, batch, observation, process);
+    case OBSERVED_MAPPING:
+        return observe_mapping(tracker, batch, observation, process);
+    case OBSERVED_UNMAPPING:
+        return observe_unmapping(tracker, observation, process);
+    case OBSERVED_RENAME:
+        return process_table_rename(table, process, observation->tid, name);
+    case OBSERVED_FOUND:
+        TRY(process_table_rename(table, process, observation->tid, name));
+        return observation->is_last_thread ? process_table_discount_past(table, process) : NULL;
+    default:
         tracker->top.tid = 0;
-    return tracker->unwinder.frames.count ? NULL : use_stand_in(tracker, MODULE_UNKNOWN);
-}
-
-static struct error *meet_module(struct tracker *tracker, struct module *module)
-{
-    const struct identity *identity = &module->record.identity;
-    SCOPED(buffer_deinit) struct buffer text = {0};
-    module->in_a_stack = true;
-    if (*identity->remark)
-        raw_writer_note(&tracker->writer, buffer_format(&text, "stacks end in %s, because %s",
-                                                        identity->path, identity->remark));
-    return tracker->wants_checksums ? checksummer_request(&tracker->checksummer, module) : NULL;
-}
-
-static struct error *descend(struct tracker *tracker, uint32_t *node, size_t depth)
-{
-    const struct stack_frame *frame = vector_last(&tracker->unwinder.frames) - depth;
-    struct site *site = site_of(frame);
-    struct module *module = frame->module;
-    if (!module->in_a_stack)
-        TRY(meet_module(tracker, module));
-    return raw_writer_descend(
-        &tracker->writer, node, depth,
-        (struct frame_description){&site->frame, (uint32_t)module->record.id, frame->address,
-                                   site->entry ? frame->address - (site->entry - 1) : UINT64_MAX});
-}
-
-static struct error *observe_sample(struct tracker *tracker, const struct batch *batch,
-                                    const struct observation *observation, struct process *process)
-{
-    struct thread *thread;
-    TRY(process_table_thread(&tracker->processes, process, observation->tid, process->name,
-                             &thread));
-    TRY(find_stack(tracker, batch, observation, process));
-    const struct unwinder *unwinder = &tracker->unwinder;
-    bool in_kernel = observation->sample.in_kernel;
-    struct event sample = {
-        .time = time_in_run(tracker, observation),
-        .weight = observation->sample.weight,
-        .thread = thread->id,
-        .node = unwinder->complete ? NODE_COMPLETE : NODE_TRUNCATED,
-        .cpu = observation->sample.cpu,
-        .flags = in_kernel ? EVENT_IN_KERNEL : 0,
-    };
-    for (size_t depth = 0; depth < unwinder->frames.count; depth++)
-        TRY(descend(tracker, &sample.node, depth));
-    process_add_sample(process, sample.weight, in_kernel);
-    tracker->coverage.samples++;
-    tracker->coverage.sampled += sample.weight;
-    tracker->coverage.truncated_samples += !unwinder->complete;
-    return raw_writer_event(&tracker->writer, METRIC_SAMPLED, sample);
+        return process_table_exec(table, process, name);
+    }
 }
 
 static struct error *observe(struct tracker *tracker, const struct batch *batch,
@@ -218,23 +184,33 @@ static struct error *observe(struct tracker *tracker, const struct batch *batch,
 {
     struct process_table *table = &tracker->processes;
     struct process *process = process_table_find(table, observation->pid);
-    if (observation->kind == OBSERVED_GAP)
+    struct usage usage;
+    switch (observation->kind) {
+    case OBSERVED_GAP:
         return observe_gap(tracker, observation->time);
-    if (observation->kind == OBSERVED_FORK)
+    case OBSERVED_FORK:
         return observe_fork(tracker, observation);
-    if (observation->kind == OBSERVED_EXIT)
+    case OBSERVED_EXIT:
         return process ? process_table_exit(table, process, observation->tid) : NULL;
-
-    TRY(process_of(tracker, observation, &process));
-    if (observation->kind == OBSERVED_SAMPLE)
-        return observe_sample(tracker, batch, observation, process);
-    if (observation->kind == OBSERVED_MAPPING)
-        return observe_mapping(tracker, batch, observation, process);
-    const char *name = (const char *)batch_bytes(batch, observation->contents).data;
-    if (observation->kind == OBSERVED_RENAME)
-        return process_table_rename(table, process, observation->tid, name);
-    tracker->top.tid = 0;
-    return process_table_exec(table, process, name);
+    case OBSERVED_END:
+        return process ? process_table_end(table, process) : NULL;
+    case OBSERVED_WAIT_STACK:
+    case OBSERVED_WAIT:
+        return process ? stacks_add_wait(tracker, batch, observation, process) : NULL;
+    case OBSERVED_USAGE:
+        memcpy(&usage, batch_bytes(batch, observation->contents).data, sizeof(usage));
+        if (process)
+            process_table_settle(process, &usage);
+        return NULL;
+    case OBSERVED_NOTE:
+        raw_writer_note(&tracker->writer, batch_text(batch, observation->contents));
+        return NULL;
+    case OBSERVED_MARK:
+        observe_mark(tracker, observation, batch_text(batch, observation->contents));
+        return NULL;
+    default:
+        return observe_in_process(tracker, batch, observation);
+    }
 }
 
 /* Unwinding is a chain of dependent loads, each of which would wait for memory. */
@@ -251,6 +227,8 @@ static void prefetch(struct bytes stack)
 struct error *tracker_observe(struct tracker *tracker, const struct batch *batch)
 {
     tracker->coverage.lost_samples += batch->lost_samples;
+    tracker->coverage.skipped +=
+        tracker->coverage.traits & COVERAGE_COUNTS_EVENTS ? 0 : batch->skipped;
     if (batch->throttled)
         raw_writer_note(
             &tracker->writer,

@@ -1,6 +1,6 @@
 /*
  * Follows the target through a sampler's observations: keeps its processes and address spaces up to
- * date, unwinds each sample, and gives the results to the raw writer. It may block on files.
+ * date, and has stacks.h record each sample and wait. It may block on files.
  */
 #pragma once
 
@@ -25,12 +25,17 @@ struct tracker {
     struct stack_top top;
     /* Mappings were last read from /proc at this time, which made up for every earlier gap. */
     uint64_t reread_at;
+    /* Since the last mark. */
+    bool is_paused;
+    uint64_t marked_at;
 };
 
 /* The tracker must be zeroed, and may not move afterwards. */
 MUST_CHECK struct error *tracker_init(struct tracker *tracker, uint64_t start, bool wants_checksums,
                                       uint64_t process_flags);
 MUST_CHECK struct error *tracker_observe(struct tracker *tracker, const struct batch *batch);
+/* Up to a time in the run. */
+uint64_t tracker_paused_time(const struct tracker *tracker, uint64_t time);
 /* Drops every cache of stacks; see raw_writer_forget. */
 void tracker_forget(struct tracker *tracker);
 void tracker_deinit(struct tracker *tracker);

@@ -21,7 +21,8 @@ def installed():
     os.umask(0o022)
     prefix = pathlib.Path(tempfile.mkdtemp(prefix="defprof-test-")).resolve()
     prefix.chmod(0o755)
-    shutil.copytree(harness.BUILD / "bin", prefix / "bin")
+    for part in ("bin", "lib"):
+        shutil.copytree(harness.BUILD / part, prefix / part)
     os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
     for name in ("COLUMNS", "DEFPROF_SEARCH_DIRS", "DEBUGINFOD_URLS", "NO_COLOR"):
         os.environ.pop(name, None)

@@ -79,4 +79,12 @@ uint64_t architecture_strip(uint64_t address)
     return link;
 }
 
+void architecture_read_context(const ucontext_t *context, struct registers *registers)
+{
+    for (unsigned number = 0; number <= LR; number++)
+        registers_set(registers, number, context->uc_mcontext.regs[number]);
+    registers_set(registers, SP, context->uc_mcontext.sp);
+    registers_set(registers, PC, context->uc_mcontext.pc);
+}
+
 #endif

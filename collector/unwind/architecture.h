@@ -1,6 +1,8 @@
 /* What the collector needs to know about the processor. There is one source file for each. */
 #pragma once
 
+#include <ucontext.h>
+
 #include "collector/unwind/rule.h"
 
 struct architecture {
@@ -38,3 +40,5 @@ enum call_kind architecture_call_before(const struct code_window *code, uint64_t
 bool architecture_signal_rule(const struct code_window *code, struct rule *rule);
 /* A return address without its authentication code. */
 uint64_t architecture_strip(uint64_t address);
+/* The registers of the code that a signal interrupted. It is safe in a signal handler. */
+void architecture_read_context(const ucontext_t *context, struct registers *registers);

@@ -169,6 +169,7 @@ struct error *unwind(struct unwinder *unwinder, const struct address_space *spac
             break;
         TRY(vector_push(&unwinder->frames, frame));
 
+        unwinder->last_pc = *pc - !walk.interrupted;
         unwinder->last_sp = walk.registers.values[architecture.sp];
         struct site site = *site_of(&frame);
         bool followed = false, is_signal = false;

@@ -26,7 +26,7 @@ struct unwinder {
     /* It reached the start of its thread. */
     bool complete;
     /* Of the outermost frame that was reached. */
-    uint64_t last_sp;
+    uint64_t last_sp, last_pc;
 };
 
 /* `time` is the sample's; see struct mapping. */

@@ -42,6 +42,11 @@ const struct architecture architecture = {
                    .recipes = {{RECIPE_AT_OFFSET, .target = IP, .number = -8}}},
 };
 
+/* Where a signal's context has each register. */
+static const uint8_t slots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+
 /* The length of "call *operand" from its opcode on, given the two bytes after the opcode. */
 static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
 {
@@ -75,9 +80,6 @@ bool architecture_signal_rule(const struct code_window *code, struct rule *rule)
 {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    static const uint8_t slots[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                    REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     if (memcmp(code->after, sigreturn, sizeof(sigreturn)) != 0)
         return false;
     *rule = (struct rule){
@@ -92,6 +94,12 @@ bool architecture_signal_rule(const struct code_window *code, struct rule *rule)
 uint64_t architecture_strip(uint64_t address)
 {
     return address;
+}
+
+void architecture_read_context(const ucontext_t *context, struct registers *registers)
+{
+    for (unsigned number = 0; number <= IP; number++)
+        registers_set(registers, number, (uint64_t)context->uc_mcontext.gregs[slots[number]]);
 }
 
 #endif

@@ -161,13 +161,6 @@ def test_a_program_that_never_starts_leaves_no_result(command, status, message):
     assert not os.path.exists("res")
 
 
-def test_forbidden_perf_events_are_explained():
-    restricted = build("restricted", "restricted.c")
-    done = collect("touch", "ran", user=[restricted, "no-perf"], status=125)
-    assert "cannot use perf events" in done.stderr and "seccomp" in done.stderr
-    assert not os.path.exists("res") and not os.path.exists("ran")
-
-
 def test_an_unwritable_result_directory_is_refused_before_the_program_runs():
     os.mkdir("closed", 0o555)
     done = collect("touch", "ran", result="closed/res", user=UNPRIVILEGED, status=125)

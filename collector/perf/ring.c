@@ -1,4 +1,4 @@
-#include "collector/perf_ring.h"
+#include "collector/perf/ring.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -16,7 +16,7 @@
 /* Every record but a sample ends with this; a sample starts with it. */
 struct sample_id {
     uint32_t pid, tid;
-    uint64_t time;
+    uint64_t time, event;
 };
 
 struct task_record {
@@ -96,13 +96,6 @@ static uint64_t take_number(struct reader *reader)
     return number;
 }
 
-static struct extent keep(struct batch *batch, struct bytes bytes)
-{
-    struct extent extent = {(uint32_t)batch->data.size, (uint32_t)bytes.size};
-    buffer_append(&batch->data, bytes);
-    return extent;
-}
-
 /* Copies into the batch, without moving on. */
 static struct extent keep_next(struct reader *reader, size_t size)
 {
@@ -117,16 +110,16 @@ static struct extent keep_next(struct reader *reader, size_t size)
     return extent;
 }
 
-static void decode_sample(struct reader *reader, struct observation *observation)
+static void decode_stack(struct reader *reader, struct observation *observation)
 {
-    reader->position += sizeof(struct sample_id);
     uint64_t abi = take_number(reader);
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
     struct registers registers = {0};
     for (int index = 0; index < __builtin_popcountll(architecture.perf_mask); index++)
         registers_set(&registers, architecture.perf_order[index], take_number(reader));
-    observation->sample.registers = keep(reader->batch, bytes_at(&registers, sizeof(registers)));
+    observation->sample.registers =
+        batch_keep(reader->batch, bytes_at(&registers, sizeof(registers)));
 
     /* The record has room for the whole request; a number after that says how much was filled. */
     uint64_t requested = take_number(reader), filled = 0;
@@ -138,6 +131,27 @@ static void decode_sample(struct reader *reader, struct observation *observation
     observation->contents = keep_next(reader, MIN(filled, requested));
 }
 
+static bool decode_sample(struct reader *reader, uint16_t misc, const struct drain_request *request,
+                          struct observation *observation)
+{
+    const struct perf_ring *ring = reader->ring;
+    struct batch *batch = reader->batch;
+    reader->position += sizeof(struct sample_id);
+    observation->kind = ring->is_for_waits ? OBSERVED_WAIT_STACK : OBSERVED_SAMPLE;
+    observation->sample.weight = ring->weight ?: take_number(reader);
+    observation->sample.cpu = ring->cpu;
+    observation->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+    if (!request->is_paused && batch->data.size < request->room / (ring->is_for_waits ? 4 : 1)) {
+        decode_stack(reader, observation);
+        return true;
+    }
+    if (!ring->is_for_waits && request->is_paused)
+        batch->skipped += observation->sample.weight;
+    else if (!ring->is_for_waits)
+        batch->lost_samples++;
+    return false;
+}
+
 static void decode_mapping(struct reader *reader, uint16_t misc, struct observation *observation)
 {
     struct mapping_record record;
@@ -146,10 +160,11 @@ static void decode_mapping(struct reader *reader, uint16_t misc, struct observat
     observation->mapping.start = record.start;
     observation->mapping.end = record.start + record.size;
     observation->mapping.offset = record.offset;
+    observation->mapping.seen = observation->time;
     if (misc & MISC_MMAP_BUILD_ID)
         observation->mapping.build_id =
-            keep(reader->batch,
-                 bytes_at(record.build_id, MIN(record.build_id_size, sizeof(record.build_id))));
+            batch_keep(reader->batch, bytes_at(record.build_id,
+                                               MIN(record.build_id_size, sizeof(record.build_id))));
     else
         observation->mapping.inode = record.inode;
     observation->contents = keep_next(reader, PERF_LARGEST_RECORD);
@@ -162,16 +177,12 @@ static bool decode(struct reader *reader, struct perf_event_header header,
     struct task_record task;
     switch (header.type) {
     case PERF_RECORD_SAMPLE:
-        if (reader->batch->data.size >= request->room) {
-            reader->batch->lost_samples++;
-            return false;
-        }
-        observation->kind = OBSERVED_SAMPLE;
-        observation->sample.weight = request->sample_weight;
-        observation->sample.cpu = reader->ring->cpu;
-        observation->sample.in_kernel =
-            (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-        decode_sample(reader, observation);
+        return decode_sample(reader, header.misc, request, observation);
+    case PERF_RECORD_SWITCH:
+        observation->kind = !(header.misc & PERF_RECORD_MISC_SWITCH_OUT) ? OBSERVED_RUNNING
+                            : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
+                                ? OBSERVED_PREEMPTION
+                                : OBSERVED_BLOCKING;
         return true;
     case PERF_RECORD_MMAP2:
         decode_mapping(reader, header.misc, observation);
@@ -196,7 +207,7 @@ static bool decode(struct reader *reader, struct perf_event_header header,
         return true;
     case PERF_RECORD_LOST:
         take_number(reader);
-        reader->batch->lost_samples += take_number(reader);
+        reader->batch->lost_samples += reader->ring->is_for_waits ? 0 : take_number(reader);
         return false;
     default:
         reader->batch->throttled |= header.type == PERF_RECORD_THROTTLE;
@@ -204,14 +215,8 @@ static bool decode(struct reader *reader, struct perf_event_header header,
     }
 }
 
-static struct error *add(struct batch *batch, struct observation *observation)
-{
-    observation->sequence = (uint32_t)batch->observations.count;
-    return vector_push(&batch->observations, *observation);
-}
-
-struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request *request,
-                              struct batch *batch)
+struct error *perf_ring_drain(struct perf_ring *ring, uint64_t horizon,
+                              const struct drain_request *request, struct batch *batch)
 {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->page->data_tail, last_time = 0;
@@ -229,12 +234,13 @@ struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request
         copy_out(ring,
                  header.type == PERF_RECORD_SAMPLE ? reader.position : reader.end - sizeof(id), &id,
                  sizeof(id));
-        if (id.time >= request->horizon)
+        if (id.time >= horizon)
             break;
         /* Every member of the union has to start as zero. */
-        struct observation observation = {id.time, .pid = id.pid, .tid = id.tid, .mapping = {0}};
+        struct observation observation = {id.time, .pid = id.pid, .tid = id.tid, .source = id.event,
+                                          .mapping = {0}};
         if (decode(&reader, header, request, &observation))
-            TRY(add(batch, &observation));
+            TRY(batch_add(batch, observation));
         last_time = id.time;
         tail += header.size;
     }
@@ -243,7 +249,7 @@ struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request
     __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
     /* A LOST record comes late or never, and does not say whether more than samples were dropped.
      */
-    if (ring->size - fullest < LONGEST_MAPPING_RECORD && last_time)
-        TRY(add(batch, &(struct observation){last_time, .kind = OBSERVED_GAP}));
+    if (ring->size - fullest < LONGEST_MAPPING_RECORD && last_time && !ring->is_for_waits)
+        TRY(batch_add(batch, (struct observation){last_time, .kind = OBSERVED_GAP}));
     return buffer_status(&batch->data);
 }

@@ -3,11 +3,12 @@
 
 #include <linux/perf_event.h>
 
-#include "collector/observation.h"
+#include "collector/sampler.h"
 
-/* The decoder knows the layout that this gives. */
+/* The decoder knows the layout that this gives, with and without PERF_SAMPLE_PERIOD. */
 #define PERF_RING_SAMPLE_TYPE                                                                      \
-    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |                 \
+     PERF_SAMPLE_STACK_USER)
 
 /* A record's size is a 16-bit number. */
 #define PERF_LARGEST_RECORD ((size_t)65536)
@@ -15,6 +16,10 @@
 struct perf_ring {
     int descriptor;
     uint32_t cpu;
+    /* Of a sample; 0 if each says its own. */
+    uint64_t weight;
+    /* Its samples are the stacks of threads that leave their CPU, and it has nothing else. */
+    bool is_for_waits;
     /* The control page, which the data follows. NULL until it is mapped. */
     struct perf_event_mmap_page *page;
     const uint8_t *data;
@@ -22,16 +27,8 @@ struct perf_ring {
     size_t size;
 };
 
-struct drain_request {
-    /* Later records stay in the ring. */
-    uint64_t horizon;
-    uint64_t sample_weight;
-    /* Once the batch holds this much, samples are counted as lost instead of copied. */
-    size_t room;
-};
-
 MUST_CHECK struct error *perf_ring_map(struct perf_ring *ring, size_t size);
-/* Appends to the batch. It never blocks. */
-MUST_CHECK struct error *perf_ring_drain(struct perf_ring *ring,
+/* Appends the records from before `horizon` to the batch. It never blocks. */
+MUST_CHECK struct error *perf_ring_drain(struct perf_ring *ring, uint64_t horizon,
                                          const struct drain_request *request, struct batch *batch);
 void perf_ring_deinit(struct perf_ring *ring);

@@ -1,0 +1,41 @@
+/*
+ * Sockets between processes of one host. They keep messages whole, never block, and have a number
+ * in place of a file, which a cluster's file system could not hold. Anyone can connect.
+ */
+#pragma once
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+
+#define LOCAL_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+struct local_address {
+    struct sockaddr_un name;
+    socklen_t size;
+};
+
+static inline struct local_address local_address_of(uint64_t number)
+{
+    struct local_address address = {{AF_UNIX}};
+    int length = snprintf(address.name.sun_path + 1, sizeof(address.name.sun_path) - 1,
+                          "defprof-%016" PRIx64, number);
+    address.size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    return address;
+}
+
+/* A number that nobody can guess. */
+MUST_CHECK struct error *local_secret(uint64_t *number);
+/* Picks the number. */
+MUST_CHECK struct error *local_socket_listen(uint64_t *number, int *listener);
+MUST_CHECK struct error *local_socket_connect(uint64_t number, int *connection);
+/* A waiting connection, or -1. */
+int local_socket_accept(int listener);
+/* Who is at the other end. The pid is 0 if it is not known. */
+struct ucred local_socket_peer(int connection);
+/* Waits for one message, and returns its size: 0 if the other end is closed, and -1 for none. */
+ssize_t local_socket_receive(int connection, void *into, size_t size, int timeout_in_milliseconds);

@@ -1,0 +1,31 @@
+/*
+ * The /tmp/perf-PID.map in which a JIT compiler lists its code, as lines of "START SIZE name". It
+ * is read as it grows, and kept open, since it may be deleted before the end.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/pool.h"
+
+struct jit_entry {
+    uint64_t start, end;
+    uint32_t name;
+    /* 0 for the first code at its place. Otherwise: since when it is sure to have been there. */
+    uint64_t since;
+    uint32_t generation;
+};
+
+/* Set `pid`, set `descriptor` to -1, and zero the rest. */
+struct jit_map {
+    uint32_t pid;
+    int descriptor;
+    uint64_t offset, read_at;
+    /* In order of address, and without overlaps. */
+    VECTOR(struct jit_entry) entries;
+    struct pool names;
+};
+
+/* Opens the file if that has not been done, and reads what is new. */
+MUST_CHECK struct error *jit_map_update(struct jit_map *map);
+const struct jit_entry *jit_map_find(const struct jit_map *map, uint64_t address);
+void jit_map_deinit(struct jit_map *map);

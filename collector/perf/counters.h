@@ -1,0 +1,34 @@
+/* Counts events with perf, over a whole family of processes or over one. A zeroed set is empty. */
+#pragma once
+
+#include "collector/family.h"
+#include "collector/perf/event.h"
+#include "store/raw_writer.h"
+
+struct counter {
+    struct perf_event event;
+    /* One for each thread that was there at the start. */
+    VECTOR(int) descriptors;
+    bool is_user_only;
+    /* Why it is not counted; or NULL. */
+    struct error *refusal;
+};
+
+typedef VECTOR(struct counter) counter_set;
+
+enum counter_scope {
+    /* The tasks and all their offspring, from now or from their next exec. */
+    COUNT_FAMILY,
+    COUNT_FAMILY_FROM_EXEC,
+    /* The tasks and the threads that they start. */
+    COUNT_PROCESS,
+};
+
+/* A refusal by the kernel is no error, but stays with the counter. */
+MUST_CHECK struct error *counter_set_add(counter_set *set, const struct perf_event *event,
+                                         const task_vector *tasks, enum counter_scope scope);
+/* Its value so far, scaled if it was multiplexed. It borrows from the counter. */
+struct raw_count counter_read(const struct counter *counter);
+/* From the sum of the kernel's readings. */
+struct raw_count count_of_reading(uint64_t value, uint64_t time_enabled, uint64_t time_running);
+void counter_set_deinit(counter_set *set);

@@ -1,0 +1,72 @@
+#include "collector/perf/ring_budget.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/numbers.h"
+#include "collector/perf/ring.h"
+#include "collector/unwind/architecture.h"
+
+/* A ring should last this long without being drained, and hold at least this many samples. */
+#define RING_DURATION (300 * MILLISECOND)
+#define FEWEST_SAMPLES_IN_A_RING 8
+#define SMALLEST_RING MAX(16 * KIB, (uint64_t)getpagesize())
+/* More than the fewest samples are had only within this, for all rings together. */
+#define USUAL_TOTAL (64 * MIB)
+
+/* A header, three words of ids and time, the registers with their ABI, and two sizes of the stack.
+ */
+static size_t sample_overhead(const struct ring_needs *needs)
+{
+    return 8 * (size_t)(1 + 3 + needs->has_weights + 1 +
+                        __builtin_popcountll(architecture.perf_mask) + 2);
+}
+
+static size_t sample_size(const struct ring_needs *needs, uint64_t stack_size)
+{
+    return MIN(stack_size + sample_overhead(needs), PERF_LARGEST_RECORD);
+}
+
+/*
+ * The largest stack for which one more sample just fails to fit. A ring that is full of samples
+ * then still has room for hundreds of mappings, forks and exits, whose loss would be far worse.
+ */
+static uint64_t choose_stack_size(const struct ring_needs *needs, size_t ring_size)
+{
+    size_t samples = MAX(ring_size / PERF_LARGEST_RECORD, FEWEST_SAMPLES_IN_A_RING);
+    return roundup(ring_size / (samples + 1) + 1, 8) - sample_overhead(needs);
+}
+
+/* Ring memory comes from a pool for each user, and then counts against `ulimit -l`. */
+uint64_t ring_budget_allowance(void)
+{
+    struct rlimit locked = {0};
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    return (uint64_t)host_setting("/proc/sys/kernel/perf_event_mlock_kb", 516) * KIB +
+           MIN(locked.rlim_cur, 1024 * GIB) / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+size_t ring_budget_first_size(const struct ring_needs *needs)
+{
+    uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN), page = (uint64_t)getpagesize();
+    uint64_t sample = sample_size(needs, needs->stack_size ?: PERF_LARGEST_STACK);
+    uint64_t wanted = MAX(MIN(sample * (RING_DURATION / needs->period), USUAL_TOTAL / cpus / 2),
+                          sample * FEWEST_SAMPLES_IN_A_RING);
+    uint64_t size = SMALLEST_RING, allowed = ring_budget_allowance();
+    while (size < wanted && 2 * size + page <= allowed)
+        size *= 2;
+    return size;
+}
+
+bool ring_budget_plan(const struct ring_needs *needs, size_t size, struct ring_plan *plan)
+{
+    plan->size = size;
+    plan->stack_size =
+        needs->stack_size ? needs->stack_size & ~(uint64_t)7 : choose_stack_size(needs, size);
+    size_t samples = size / sample_size(needs, plan->stack_size);
+    /* Waking costs CPU time, but a ring that lasts only briefly needs the reserve more. */
+    plan->watermark = (uint32_t)(size / (samples * needs->period >= RING_DURATION / 2 ? 2 : 3));
+    return size >= SMALLEST_RING && samples >= 2;
+}

@@ -1,0 +1,31 @@
+/* How large rings and stack copies can be, within the memory that may be locked. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PERF_LARGEST_STACK 65528
+
+struct ring_plan {
+    size_t size;
+    uint64_t stack_size;
+    /* The fill at which the recorder is woken. */
+    uint32_t watermark;
+};
+
+struct ring_needs {
+    /* The time between samples. */
+    uint64_t period;
+    /* 0 picks the best that fits. */
+    uint64_t stack_size;
+    /* Samples say their own weight. */
+    bool has_weights;
+};
+
+/* The bytes that this collector may lock for each CPU. */
+uint64_t ring_budget_allowance(void);
+/* The size to try first. */
+size_t ring_budget_first_size(const struct ring_needs *needs);
+/* False if a ring of that size is too small to work. */
+bool ring_budget_plan(const struct ring_needs *needs, size_t size, struct ring_plan *plan);

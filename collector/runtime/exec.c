@@ -1,0 +1,188 @@
+/*
+ * Carries the runtime into each new program, and tells the collector to expect it there. The C
+ * library's own calls bypass wrappers, so each way to start a program needs one. All but the last
+ * two are safe after vfork.
+ */
+#include <errno.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "collector/runtime/runtime.h"
+
+DECLARE_NEXT(execve)
+DECLARE_NEXT(execvpe)
+DECLARE_NEXT(fexecve)
+DECLARE_NEXT(posix_spawn)
+DECLARE_NEXT(posix_spawnp)
+DECLARE_NEXT(system)
+DECLARE_NEXT(popen)
+
+/* Quoted, a command grows up to fourfold, and one argument may have 128 KiB. */
+#define LONGEST_WRAPPED_COMMAND (24 * KIB)
+
+static size_t room_for(char *const *variables)
+{
+    int saved = errno;
+    session_start();
+    size_t size = environment_room(variables);
+    errno = saved;
+    return size;
+}
+
+static void announce(pid_t pid, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    record_write(RUNTIME_EXEC, (uint32_t)pid, bytes_of_text(slash ? slash + 1 : path));
+}
+
+/* With a `next`, `path` is the file to run. Otherwise the descriptor is, and `path` only names it.
+ */
+static int execute(__typeof__(execve) *next, int descriptor, const char *path,
+                   char *const *arguments, char *const *variables)
+{
+    size_t size = room_for(variables);
+    char *room[size];
+    variables = environment_extend(variables, room, size);
+    if (session_is_active() && has_samples_since_snapshot)
+        snapshot_take();
+    announce(getpid(), path ?: "");
+    int outcome =
+        next ? next(path, arguments, variables) : next_fexecve()(descriptor, arguments, variables);
+    int cause = errno;
+    announce(getpid(), "");
+    errno = cause;
+    return outcome;
+}
+
+EXPORTED int execve(const char *path, char *const arguments[], char *const variables[])
+{
+    return execute(next_execve(), -1, path, arguments, variables);
+}
+
+EXPORTED int execv(const char *path, char *const arguments[])
+{
+    return execute(next_execve(), -1, path, arguments, environ);
+}
+
+EXPORTED int execvpe(const char *file, char *const arguments[], char *const variables[])
+{
+    return execute(next_execvpe(), -1, file, arguments, variables);
+}
+
+EXPORTED int execvp(const char *file, char *const arguments[])
+{
+    return execute(next_execvpe(), -1, file, arguments, environ);
+}
+
+EXPORTED int fexecve(int descriptor, char *const arguments[], char *const variables[])
+{
+    return execute(NULL, descriptor, arguments[0], arguments, variables);
+}
+
+static int execute_list(__typeof__(execve) *next, const char *path, const char *first, va_list rest,
+                        bool has_variables)
+{
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 0;
+    for (const char *word = first; word; word = va_arg(counting, const char *))
+        count++;
+    va_end(counting);
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t index = 1; index <= count; index++)
+        arguments[index] = va_arg(rest, char *);
+    return execute(next, -1, path, arguments, has_variables ? va_arg(rest, char **) : environ);
+}
+
+#define DEFINE_LISTED(name, next, has_variables)                                                   \
+    EXPORTED int name(const char *path, const char *first, ...)                                    \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, first);                                                                     \
+        int outcome = execute_list(next(), path, first, rest, has_variables);                      \
+        va_end(rest);                                                                              \
+        return outcome;                                                                            \
+    }
+
+DEFINE_LISTED(execl, next_execve, false)
+DEFINE_LISTED(execle, next_execve, true)
+DEFINE_LISTED(execlp, next_execvpe, false)
+
+static int spawn(__typeof__(posix_spawn) *next, pid_t *pid, const char *path,
+                 const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
+                 char *const *arguments, char *const *variables)
+{
+    size_t size = room_for(variables);
+    char *room[size];
+    pid_t child;
+    int failure = next(&child, path, actions, attributes, arguments,
+                       environment_extend(variables, room, size));
+    if (failure)
+        return failure;
+    announce(child, path);
+    if (pid)
+        *pid = child;
+    return 0;
+}
+
+EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                         const posix_spawnattr_t *attributes, char *const arguments[],
+                         char *const variables[])
+{
+    return spawn(next_posix_spawn(), pid, path, actions, attributes, arguments, variables);
+}
+
+EXPORTED int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
+                          const posix_spawnattr_t *attributes, char *const arguments[],
+                          char *const variables[])
+{
+    return spawn(next_posix_spawnp(), pid, file, actions, attributes, arguments, variables);
+}
+
+static char *append_quoted(char *end, const char *text)
+{
+    end = stpcpy(end, " '");
+    for (; *text; text++)
+        end = *text == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, text, 1);
+    return stpcpy(end, "'");
+}
+
+/* A command that sets our variables and becomes a second shell with the real one; or NULL. */
+static char *wrap_command(const char *command)
+{
+    size_t size = room_for(environ);
+    char *room[size];
+    if (size == 1 || !command || strlen(command) > LONGEST_WRAPPED_COMMAND)
+        return NULL;
+    const char *preload = "", *connection = "";
+    for (char *const *variable = environment_extend(environ, room, size); *variable; variable++) {
+        preload = text_starts_with(*variable, "LD_PRELOAD=") ? *variable : preload;
+        connection = *variable;
+    }
+    char *wrapped = malloc(4 * (strlen(preload) + strlen(connection) + strlen(command)) + 64);
+    if (wrapped) {
+        char *end = append_quoted(append_quoted(stpcpy(wrapped, "export"), preload), connection);
+        stpcpy(append_quoted(stpcpy(end, "; exec /bin/sh -c"), command), " sh");
+    }
+    return wrapped;
+}
+
+EXPORTED int system(const char *command)
+{
+    char *wrapped = wrap_command(command);
+    int status = next_system()(wrapped ?: command);
+    free(wrapped);
+    return status;
+}
+
+EXPORTED FILE *popen(const char *command, const char *mode)
+{
+    char *wrapped = wrap_command(command);
+    FILE *stream = next_popen()(wrapped ?: command, mode);
+    free(wrapped);
+    return stream;
+}

@@ -1,0 +1,101 @@
+/*
+ * The library that the timer sampler preloads into the target. It must not show: it keeps errno,
+ * holds no descriptor, and hides its variables, its signal and its threads' first frames.
+ */
+#pragma once
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "collector/runtime/protocol.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/*
+ * The function that a wrapper stands in front of. Looking it up is not safe after vfork or in a
+ * signal handler, so each file does that for its own in a constructor.
+ */
+#define DECLARE_NEXT(name)                                                                         \
+    static __typeof__(name) *next_##name(void)                                                     \
+    {                                                                                              \
+        static __typeof__(name) *_Atomic found;                                                    \
+        return found ?: (found = dlsym(RTLD_NEXT, #name));                                         \
+    }                                                                                              \
+    __attribute__((constructor)) static void find_##name(void)                                     \
+    {                                                                                              \
+        next_##name();                                                                             \
+    }
+
+/* Ignored by default, so one that outlives our handler, as across exec, does no harm. */
+#define SAMPLE_SIGNAL SIGURG
+
+/* These are set once by session_start, except that a forked child makes its own. */
+extern struct session {
+    struct runtime_connection connection;
+    /* The process that the rest belongs to. A child of vfork or of a bare clone has another pid. */
+    pid_t pid;
+    /* NULL while nothing is being collected. */
+    struct runtime_shared *shared;
+    size_t half_size;
+} session;
+
+/* session.c. Other libraries' constructors run first, so their wrappers call this too. */
+void session_start(void);
+
+static inline bool session_is_active(void)
+{
+    return session.shared && !session.shared->is_stopped && session.pid == getpid();
+}
+
+/* records.c. Every signal must be blocked from reserving to committing. NULL if there is no room.
+ */
+struct reservation {
+    struct runtime_record *record;
+    uint32_t round;
+};
+struct reservation record_reserve(enum runtime_record_kind kind, uint32_t argument, size_t size);
+void record_commit(struct reservation reservation);
+/* All of that at once, from any context. */
+void record_write(enum runtime_record_kind kind, uint32_t argument, struct bytes contents);
+/* Behind the program's back. Both are safe in a signal handler. */
+sigset_t signals_block_all(void);
+void signals_set_mask(const sigset_t *mask);
+
+/* signals.c */
+void signals_start(void);
+/* For a thread that begins: unblocks the signal, unless the program means it to be blocked. */
+bool signals_open_thread(void);
+
+/* sampling.c. All are about the calling thread. */
+void sampling_begin(uint64_t stack_bottom, uint64_t stack_top);
+void sampling_begin_after_fork(void);
+void sampling_set_running(bool runs);
+void sampling_end(void);
+uint32_t sampling_tid(void);
+/* False if the signal is not from our timer. */
+bool sampling_take(const siginfo_t *details, const ucontext_t *context);
+
+/* threads.c */
+void threads_start(void);
+
+/* snapshots.c. Call one before mappings can vanish, so that earlier samples can still be placed. */
+extern _Atomic bool has_samples_since_snapshot;
+void snapshot_take(void);
+void snapshot_after_fork(void);
+
+/* environment.c */
+/* The library's own path. */
+const char *environment_library(void);
+/* Reads and removes what a parent's runtime or the launcher added. False if there is none. */
+bool environment_take(struct runtime_connection *connection);
+/* Sets what children get, and parses it. */
+void environment_adopt(const char *text, struct runtime_connection *connection);
+/* The size of the `room` that environment_extend needs: 1 if it would add nothing. */
+size_t environment_room(char *const *variables);
+/* The variables with ours added, the connection last. It allocates nothing. */
+char *const *environment_extend(char *const *variables, char **room, size_t size);
+
+/* starter.c. Gives the text for environment_adopt; false if the library was not preloaded for that.
+ */
+bool starter_start_collector(char *text, size_t size);

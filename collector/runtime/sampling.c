@@ -1,0 +1,140 @@
+/* Each thread's CPU timer, and the copying of a sample. That takes no lock and allocates nothing.
+ */
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "base/clock.h"
+#include "collector/runtime/runtime.h"
+#include "collector/unwind/architecture.h"
+
+/* Of a stack whose end is not known, or is out of reach. */
+#define BLIND_COPY (64 * KIB)
+
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+    uint32_t tid;
+    bool has_timer, is_running;
+    int timer;
+    /* What is left of a period while the timer does not run. */
+    struct timespec remainder;
+    uint64_t stack_bottom, stack_top;
+    char name[16];
+} thread;
+
+/* Its address marks our timers' signals. */
+static char cookie;
+
+uint32_t sampling_tid(void)
+{
+    return thread.tid ?: (uint32_t)syscall(SYS_gettid);
+}
+
+static struct timespec timespec_of(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
+}
+
+void sampling_set_running(bool runs)
+{
+    if (!thread.has_timer || thread.is_running == runs || session.pid != getpid())
+        return;
+    struct itimerspec wanted = {timespec_of(session.connection.period)}, before = {0};
+    if (runs)
+        wanted.it_value = nanoseconds_of(thread.remainder) ? thread.remainder : wanted.it_interval;
+    syscall(SYS_timer_settime, thread.timer, 0, &wanted, &before);
+    thread.remainder = before.it_value;
+    thread.is_running = runs;
+}
+
+void sampling_begin(uint64_t stack_bottom, uint64_t stack_top)
+{
+    thread.stack_bottom = stack_bottom;
+    thread.stack_top = stack_top;
+    thread.has_timer = thread.is_running = false;
+    thread.tid = (uint32_t)syscall(SYS_gettid);
+    if (!session.shared)
+        return;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SAMPLE_SIGNAL,
+                             .sigev_value.sival_ptr = &cookie};
+    event._sigev_un._tid = (pid_t)thread.tid;
+    thread.has_timer =
+        syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread.timer) == 0;
+    if (!thread.has_timer)
+        session.shared->lacks_timers = true;
+    /* With a first period of random length, short threads get their share of samples. */
+    thread.remainder =
+        timespec_of(1 + (clock_now() * 0x9e3779b97f4a7c15 >> 20) % session.connection.period);
+    sampling_set_running(signals_open_thread());
+}
+
+void sampling_begin_after_fork(void)
+{
+    sampling_begin(thread.stack_bottom, thread.stack_top);
+}
+
+void sampling_end(void)
+{
+    if (thread.has_timer)
+        syscall(SYS_timer_delete, thread.timer);
+    thread.has_timer = false;
+}
+
+static void report_new_name(void)
+{
+    char name[sizeof(thread.name)] = "";
+    if (prctl(PR_GET_NAME, name) == 0 && memcmp(name, thread.name, sizeof(name)) != 0) {
+        memcpy(thread.name, name, sizeof(name));
+        record_write(RUNTIME_THREAD_NAME, 0, bytes_at(name, sizeof(name)));
+    }
+}
+
+/* A coroutine's stack may end anywhere, and the kernel stops there where memcpy would crash. */
+static void copy_blindly(void *into, uint64_t from, size_t size)
+{
+    ssize_t copied = process_vm_readv(session.pid, &(struct iovec){into, size}, 1,
+                                      &(struct iovec){(void *)from, size}, 1, 0);
+    memset((char *)into + MAX(copied, 0), 0, size - (size_t)MAX(copied, 0));
+}
+
+static void write_sample(const ucontext_t *context, uint32_t periods)
+{
+    struct runtime_sample sample = {.cpu = (uint64_t)MAX(sched_getcpu(), 0)};
+    architecture_read_context(context, &sample.registers);
+    uint64_t sp = sample.registers.values[architecture.sp];
+    uint64_t limit = MIN(session.connection.stack_size, session.half_size / 4);
+    bool is_on_own_stack = sp >= thread.stack_bottom && sp < thread.stack_top;
+    size_t size = is_on_own_stack && thread.stack_top - sp <= limit ? thread.stack_top - sp
+                                                                    : MIN(limit, BLIND_COPY);
+    struct reservation reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
+    if (!reservation.record) {
+        session.shared->lost_samples++;
+        return;
+    }
+    struct runtime_sample *written = (void *)(reservation.record + 1);
+    *written = sample;
+    if (is_on_own_stack)
+        memcpy(written + 1, (const void *)sp, size);
+    else
+        copy_blindly(written + 1, sp, size);
+    has_samples_since_snapshot = true;
+    record_commit(reservation);
+}
+
+bool sampling_take(const siginfo_t *details, const ucontext_t *context)
+{
+    if (details->si_code != SI_TIMER || details->si_value.sival_ptr != &cookie)
+        return false;
+    /* The timer is checked on the kernel's tick, and not at all during a system call. */
+    uint32_t periods = 1 + (uint32_t)details->si_overrun;
+    if (!session.shared || session.shared->is_stopped) {
+        sampling_end();
+    } else if (session.shared->is_paused) {
+        record_write(RUNTIME_SKIPPED, periods, (struct bytes){0});
+    } else {
+        report_new_name();
+        write_sample(context, periods);
+    }
+    return true;
+}

@@ -1,0 +1,180 @@
+/* A process's connection to the collector, from its start or fork to its end. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/local_socket.h"
+#include "collector/runtime/runtime.h"
+
+#define SMALLEST_HALF (32 * KIB)
+
+enum {
+    FAREWELL_MILLISECONDS = 250
+};
+
+struct session session;
+static struct local_address address;
+
+/* Returns the connection, or -1. `memory` is a descriptor to pass, or -1. */
+static int greet(enum greeting_kind kind, int memory)
+{
+    struct runtime_greeting greeting = {session.connection.secret, clock_now(), kind,
+                                        (uint32_t)session.pid};
+    prctl(PR_GET_NAME, greeting.name);
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } rights = {.bytes = {0}};
+    rights.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&rights.header), &memory, sizeof(memory));
+    struct msghdr message = {.msg_iov = &(struct iovec){&greeting, sizeof(greeting)},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = memory < 0 ? 0 : sizeof(rights)};
+    int connection = socket(AF_UNIX, LOCAL_SOCKET_TYPE, 0);
+    if (connection < 0)
+        return -1;
+    /* Once the collector is gone anyone may take its address, and must not get our stacks. */
+    struct ucred peer = {0};
+    if (connect(connection, (struct sockaddr *)&address.name, address.size) == 0 &&
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+        (peer.uid == session.connection.owner || peer.uid == geteuid()) &&
+        sendmsg(connection, &message, MSG_NOSIGNAL) == sizeof(greeting))
+        return connection;
+    close(connection);
+    return -1;
+}
+
+static uint64_t limit_of(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+/* Under `ulimit -v` the program needs its address space, and past `ulimit -f` it would be killed.
+ */
+static size_t choose_half_size(void)
+{
+    uint64_t size =
+        MIN(RUNTIME_LARGEST_HALF, MIN(limit_of(RLIMIT_AS) / 128, limit_of(RLIMIT_FSIZE) / 4));
+    return size - size % SMALLEST_HALF;
+}
+
+static void connect_process(enum greeting_kind kind)
+{
+    session.pid = getpid();
+    session.half_size = choose_half_size();
+    size_t size = RUNTIME_HALVES + 2 * session.half_size;
+    int memory = session.half_size
+                     ? (int)syscall(SYS_memfd_create, "defprof", MFD_CLOEXEC | MFD_ALLOW_SEALING)
+                     : -1;
+    if (memory < 0)
+        return;
+    void *shared = MAP_FAILED;
+    if (ftruncate(memory, (off_t)size) == 0 && fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    int connection = shared == MAP_FAILED ? -1 : greet(kind, memory);
+    close(memory);
+    if (connection < 0) {
+        if (shared != MAP_FAILED)
+            munmap(shared, size);
+        return;
+    }
+    close(connection);
+    madvise(shared, size, MADV_DONTDUMP);
+    if (session.connection.reader)
+        prctl(PR_SET_PTRACER, session.connection.reader);
+    session.shared = shared;
+    snapshot_take();
+}
+
+static void before_fork(void)
+{
+    if (session_is_active())
+        session.shared->forks++;
+}
+
+static void after_fork_in_child(void)
+{
+    struct runtime_shared *parents = session.shared;
+    if (!parents)
+        return;
+    int saved = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool is_stopped = parents->is_stopped;
+    session.shared = NULL;
+    munmap(parents, RUNTIME_HALVES + 2 * session.half_size);
+    snapshot_after_fork();
+    session.pid = getpid();
+    if (!is_stopped)
+        connect_process(GREETING_FORK);
+    sampling_begin_after_fork();
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved;
+}
+
+__attribute__((constructor)) void session_start(void)
+{
+    static atomic_flag has_started = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&has_started))
+        return;
+    int saved = errno;
+    char text[sizeof(struct runtime_connection) * 3];
+    if (!environment_take(&session.connection) && starter_start_collector(text, sizeof(text)))
+        environment_adopt(text, &session.connection);
+    address = local_address_of(session.connection.address);
+    if (session.connection.address)
+        connect_process(GREETING_EXEC);
+    if (session.shared) {
+        pthread_atfork(before_fork, NULL, after_fork_in_child);
+        signals_start();
+        threads_start();
+    }
+    errno = saved;
+}
+
+__attribute__((destructor)) static void leave(void)
+{
+    if (!session_is_active())
+        return;
+    if (has_samples_since_snapshot)
+        snapshot_take();
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage) == 0)
+        record_write(RUNTIME_USAGE, 0, bytes_at(&usage, sizeof(usage)));
+    /* Nothing else waits for that collector, and a job or a container may end with this process. */
+    int connection =
+        session.connection.starter == (uint64_t)session.pid ? greet(GREETING_FAREWELL, -1) : -1;
+    if (connection >= 0) {
+        poll(&(struct pollfd){connection, POLLIN, 0}, 1, FAREWELL_MILLISECONDS);
+        close(connection);
+    }
+}
+
+EXPORTED void _exit(int status)
+{
+    leave();
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+EXPORTED void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* AddressSanitizer would refuse to run a program in which another library comes before its own. */
+EXPORTED const char *address_sanitizer_options(void) __asm__("__asan_default_options");
+const char *address_sanitizer_options(void)
+{
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,96 @@
+/* Starts a collector from within a program that was given LD_PRELOAD and DEFPROF_RESULT_DIR by
+ * hand. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "collector/runtime/runtime.h"
+
+enum {
+    /* A file server may be slow to create the result. */
+    START_MILLISECONDS = 30000,
+    USUAL_DESCRIPTORS = 1024
+};
+
+/* As fork, without its handlers. wait() passes over a child whose signal is not SIGCHLD. */
+static pid_t clone_with(int exit_signal)
+{
+    return (pid_t)syscall(SYS_clone, exit_signal, 0, 0, 0, 0);
+}
+
+static void become_collector(const char *program, int answer, pid_t target)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char starter[64], *variables[count + 2];
+    snprintf(starter, sizeof(starter), RUNTIME_STARTER_VARIABLE "=%d", target);
+    variables[0] = starter;
+    count = 1;
+    for (char **variable = environ; *variable; variable++)
+        if (!text_starts_with(*variable, "LD_PRELOAD="))
+            variables[count++] = *variable;
+    variables[count] = NULL;
+    dup2(answer, STDOUT_FILENO);
+    fcntl(STDOUT_FILENO, F_SETFD, 0);
+    syscall(SYS_execve, program, (const char *[]){program, NULL}, variables);
+    dprintf(STDERR_FILENO, "defprof: error: cannot run %s: %s; the program runs unprofiled\n",
+            program, strerror(errno));
+}
+
+/*
+ * The collector is the child of a go-between, which ends at once and leaves it to init. Where the
+ * program would adopt it instead, as the first process of a container does, the go-between stays.
+ */
+static void start_hidden(const char *program, int answer)
+{
+    pid_t target = getpid();
+    int is_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    bool stays = target == 1 || is_subreaper;
+    sigset_t mask = signals_block_all();
+    pid_t go_between = clone_with(0);
+    if (go_between == 0) {
+        setsid();
+        if (clone_with(SIGCHLD) == 0) {
+            become_collector(program, answer, target);
+        } else if (stays) {
+            for (int descriptor = 0; descriptor < MAX(answer + 1, USUAL_DESCRIPTORS); descriptor++)
+                close(descriptor);
+            wait(NULL);
+        }
+        syscall(SYS_exit_group, 0);
+    }
+    if (go_between > 0 && !stays)
+        waitpid(go_between, NULL, __WCLONE);
+    signals_set_mask(&mask);
+}
+
+bool starter_start_collector(char *text, size_t size)
+{
+    const char *result = getenv("DEFPROF_RESULT_DIR"), *preload = getenv("LD_PRELOAD");
+    int ends[2];
+    if (!result || !*result || !preload || !strstr(preload, RUNTIME_LIBRARY) ||
+        pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    char library[PATH_MAX] = "", program[PATH_MAX + 32];
+    const char *slash = realpath(environment_library(), library) ? strrchr(library, '/') : library;
+    snprintf(program, sizeof(program), "%.*s/../bin/defprof-collect", (int)(slash - library),
+             library);
+    start_hidden(program, ends[1]);
+    close(ends[1]);
+    /* Without an answer the connection is empty, which also keeps children from trying again. */
+    ssize_t count = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, START_MILLISECONDS) == 1
+                        ? read(ends[0], text, size - 1)
+                        : 0;
+    text[MAX(count, 0)] = 0;
+    close(ends[0]);
+    return true;
+}

@@ -1,0 +1,53 @@
+/* What the recorder needs from a source of samples, and the choice between the two that there are.
+ */
+#pragma once
+
+#include "collector/family.h"
+#include "collector/settings.h"
+
+struct drain_request {
+    /* Once the batch holds this many bytes, samples are counted as lost instead of copied. */
+    size_t room;
+    /* Samples are only added up, as `skipped`. */
+    bool is_paused;
+    /* Nothing may be held back for later. */
+    bool is_last;
+};
+
+/* What the target needs in its environment to be sampled. Empty texts mean nothing. */
+struct preload {
+    char library[1024], connection[128];
+};
+
+/* The first member of each sampler's own struct. */
+struct sampler {
+    /* Adds all that happened until now, in order of time. It never waits for the target. */
+    struct error *(*drain)(struct sampler *sampler, const struct drain_request *request,
+                           struct batch *batch);
+    /* Ends sampling. Only `release` may follow. */
+    void (*stop)(struct sampler *sampler);
+    void (*release)(struct sampler *sampler);
+
+    const char *name;
+    uint64_t stack_size;
+    /* Its samples cover time in the kernel. */
+    bool sees_kernel;
+    /* It reports when threads leave and get a CPU, and the stacks with which they leave. */
+    bool sees_switches, sees_blocking_stacks;
+    struct preload preload;
+    /* Why it is not the one that was preferred; or NULL. */
+    struct error *fallback_cause;
+
+    /* Becomes readable when it should be drained. */
+    int descriptor;
+    /* As of the last drain: how long the next may be put off, and whether any task is left. */
+    uint64_t patience;
+    bool has_tasks;
+    /* The target is in its exit, and waits there until the sampler is released or drained again. */
+    bool target_is_leaving;
+};
+
+/* For a launched target, sampling starts when it next calls exec. */
+MUST_CHECK struct error *sampler_open(const struct settings *settings, uint32_t target,
+                                      struct sampler **sampler);
+void sampler_close(struct sampler **sampler);

@@ -1,0 +1,51 @@
+/* One program in one process, as its runtime reports it: from a greeting to the next exec or the
+ * end. */
+#pragma once
+
+#include "collector/sampler.h"
+#include "collector/timer/map_history.h"
+#include "collector/timer/shared_reader.h"
+
+/* A program that some process is about to start, or with an empty name has failed to. */
+struct announcement {
+    uint32_t pid;
+    /* It is the announcing process itself. */
+    bool is_own;
+    char name[64];
+};
+
+/* What a drain of all images has to go by, and what it finds beside observations. */
+struct image_drain {
+    const struct drain_request *request;
+    struct batch *batch;
+    uint64_t period;
+    VECTOR(struct announcement) announcements;
+    uint64_t new_forks;
+    /* The most bytes that one process had written. */
+    size_t fullest;
+};
+
+/* A zeroed one is closed. */
+struct image {
+    uint32_t pid, own_pid;
+    uint64_t start;
+    struct shared_reader reader;
+    struct map_history history;
+    /* The shared counters, as far as they have been dealt with. */
+    uint64_t lost_samples;
+    uint32_t snapshots, forks;
+    bool lacks_timers;
+    /* Since when samples have been waiting for a snapshot; or 0. */
+    uint64_t held_since;
+};
+
+static inline bool image_is_open(const struct image *image)
+{
+    return image->reader.shared;
+}
+
+MUST_CHECK struct error *image_init(struct image *image, uint32_t pid,
+                                    const struct runtime_greeting *greeting, int memory);
+/* With `is_gone`, the process has ended or runs another program by now. */
+MUST_CHECK struct error *image_drain(struct image *image, bool is_gone, struct image_drain *drain);
+void image_deinit(struct image *image);

@@ -1,0 +1,32 @@
+/* Where the runtime in each process reports: the socket, and what a target needs to find it. */
+#pragma once
+
+#include "collector/runtime/protocol.h"
+#include "collector/sampler.h"
+
+/* Set both descriptors to -1, and zero the rest. */
+struct reception {
+    int listener;
+    /* Keeps the library's path alive, where that is one under /proc. */
+    int library;
+    uint64_t secret;
+    /* Borrowed: an epoll descriptor, which is made to wake for visitors. */
+    int waker;
+    /* Connections whose greeting has not come yet. */
+    VECTOR(int) silent;
+};
+
+struct visitor {
+    struct runtime_greeting greeting;
+    uint32_t pid;
+    /* The caller closes these. `memory` may be -1. */
+    int connection, memory;
+};
+
+/* The runtime's path, which is beside the running program's. */
+MUST_CHECK struct error *reception_find_library(struct buffer *path);
+MUST_CHECK struct error *reception_init(struct reception *reception,
+                                        const struct settings *settings, struct sampler *sampler);
+/* The next greeting that knows the secret. It never waits. */
+bool reception_next(struct reception *reception, struct visitor *visitor);
+void reception_deinit(struct reception *reception);

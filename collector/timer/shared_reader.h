@@ -1,0 +1,34 @@
+/*
+ * Takes records out of one process's shared memory. The process can write anything there at any
+ * time, so all is copied before it is looked at. A zeroed reader is closed.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "collector/runtime/protocol.h"
+
+struct shared_reader {
+    struct runtime_shared *shared;
+    size_t half_size;
+    /* The round to read next. While `limit` is set, writers have moved on to the one after. */
+    uint32_t round;
+    size_t position, limit;
+    /* Whole records, until the owner drops them. */
+    struct buffer records;
+};
+
+/* Refuses memory that its owner could take away. The descriptor is borrowed. */
+MUST_CHECK struct error *shared_reader_init(struct shared_reader *reader, int memory);
+/* Appends to `records`. An unfinished one holds up the rest, unless its writer `is_gone`. */
+void shared_reader_fetch(struct shared_reader *reader, bool is_gone);
+void shared_reader_deinit(struct shared_reader *reader);
+
+struct timer_record {
+    uint64_t time;
+    uint32_t kind, tid, argument;
+    struct bytes contents;
+};
+
+/* Steps through `records`. */
+bool timer_record_next(struct cursor *cursor, struct timer_record *record);
