@@ -3,6 +3,7 @@
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+MPICC ?= mpicc
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wno-format-nonliteral -Wno-missing-field-initializers
@@ -63,6 +64,38 @@ $(BUILD)/lib/libdefprof-runtime.so: $(patsubst %.c,$(BUILD)/objects/preloaded/%.
 $(BUILD)/bin/defprof: $(BUILD)/objects/cli/main.o $(call layers,cli report finalizer store base)
 	$(link) $(call libraries,$(CLI_PACKAGES)) -liberty -lm
 
+# Only cli/mpi knows MPI. A wrapper can be installed without its headers, so it is tried out.
+MPI_PARTS := $(wildcard cli/mpi/*.[ch]) $(call layers,cli report finalizer store base)
+MPI_WRAPPER := $(and $(MPICC),$(shell $(MPICC) -E -include mpi.h -x c /dev/null >/dev/null 2>&1 \
+	&& command -v $(firstword $(MPICC))))
+link_with_mpi = mkdir -p $(@D) && $(1) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
+	-Wl,--as-needed $(filter %.c %.a,$^) -o $@ $(call libraries,$(CLI_PACKAGES)) -liberty -lm
+
+ifneq ($(MPI_WRAPPER)$(filter command,$(origin MPICC)),)
+all: $(if $(MPICC),$(BUILD)/bin/defprof-mpi)
+endif
+
+# It is rewritten when another MPI is chosen, which then gets built for.
+MPI_CHOICE := $(BUILD)/objects/mpi-choice
+ifneq ($(MPI_WRAPPER),$(file <$(MPI_CHOICE)))
+.PHONY: $(MPI_CHOICE)
+endif
+$(MPI_CHOICE):
+	@mkdir -p $(@D) && echo '$(MPI_WRAPPER)' >$@
+
+$(BUILD)/bin/defprof-mpi: $(MPI_PARTS) $(MPI_CHOICE)
+	$(call link_with_mpi,$(MPICC))
+
+# For the tests, under Debian's names for its two MPIs.
+$(BUILD)/drivers/defprof-mpi.%: $(MPI_PARTS)
+	$(call link_with_mpi,mpicc.$*)
+
+drivers: $(BUILD)/drivers/defprof-mpi.openmpi $(BUILD)/drivers/defprof-mpi.mpich
+
+$(BUILD)/bench/fleet-generator: $(BUILD)/objects/bench/fleet_generator.o \
+		$(call layers,finalizer store base)
+	$(link) $(call libraries,$(CLI_PACKAGES))
+
 $(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(call layers,collector store base)
 	$(link) $(call libraries,$(COLLECTOR_PACKAGES) cmocka)
 
@@ -98,7 +131,7 @@ format:
 
 # For clang-tidy.
 flags:
-	@echo $(PROJECT_CFLAGS)
+	@echo $(PROJECT_CFLAGS) $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show 2>/dev/null)))
 
 clean:
 	rm -rf $(BUILD)

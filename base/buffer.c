@@ -5,10 +5,6 @@
 
 #include "base/numbers.h"
 
-enum {
-    LONGEST_VARINT = 10
-};
-
 uint8_t *buffer_room(struct buffer *buffer, size_t size)
 {
     if (buffer->failed)
@@ -49,12 +45,8 @@ void buffer_fixed(struct buffer *buffer, uint64_t value, size_t size)
 void buffer_varint(struct buffer *buffer, uint64_t value)
 {
     uint8_t *room = buffer_room(buffer, LONGEST_VARINT);
-    if (!room)
-        return;
-    for (; value >= 0x80; value >>= 7)
-        *room++ = (uint8_t)(value | 0x80);
-    *room++ = (uint8_t)value;
-    buffer->size = (size_t)(room - buffer->data);
+    if (room)
+        buffer->size = (size_t)(varint_put(room, value) - buffer->data);
 }
 
 void buffer_block(struct buffer *buffer, struct bytes bytes)

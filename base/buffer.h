@@ -37,6 +37,17 @@ const char *buffer_text(struct buffer *buffer);
 PRINTF_LIKE(2) const char *buffer_format(struct buffer *buffer, const char *format, ...);
 void buffer_deinit(struct buffer *buffer);
 
+#define LONGEST_VARINT 10
+
+/* For loops that have made room beforehand. Returns the end of what it wrote. */
+static inline uint8_t *varint_put(uint8_t *room, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *room++ = (uint8_t)(value | 0x80);
+    *room++ = (uint8_t)value;
+    return room;
+}
+
 static inline struct bytes buffer_bytes(const struct buffer *buffer)
 {
     return bytes_at(buffer->data, buffer->size);

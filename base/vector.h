@@ -75,3 +75,13 @@ void vector_deinit(void *vector);
 void numbers_sort_unique(number_vector *numbers);
 /* Sorts by bytes, whatever the locale. */
 void texts_sort(text_vector *texts);
+
+/* Reverses the items from `first` on. */
+static inline void indexes_reverse(index_vector *indexes, size_t first)
+{
+    for (size_t end = indexes->count; first + 1 < end; first++, end--) {
+        uint32_t swapped = indexes->items[first];
+        indexes->items[first] = indexes->items[end - 1];
+        indexes->items[end - 1] = swapped;
+    }
+}

@@ -1,11 +1,12 @@
 /* defprof finalize */
+#include "cli/finalize.h"
+
 #include <inttypes.h>
 
 #include "base/message.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/finalizing.h"
 
 static void print_closing(const struct finalizing *finalizing)
 {
@@ -28,27 +29,42 @@ static void print_closing(const struct finalizing *finalizing)
     message_note("%s", buffer_text(&text));
 }
 
-struct error *command_finalize(char *const *arguments, int *status)
+struct error *finalize_parse(struct finalizing *finalizing, const char *command,
+                             char *const *arguments, bool *is_answered)
 {
-    SCOPED(finalizing_deinit) struct finalizing finalizing;
-    finalizing_init(&finalizing);
     SCOPED(command_line_deinit)
     struct command_line line = {
-        "defprof finalize",
+        command,
         "[-r DIR] [-search-dir DIR]... [options]",
         "Finds the binaries that ran, proves that they are the same, and names the samples.\n"
         "Finalizing again, here or on another host, only ever improves the names.",
-        (const struct option *const[]){finalizing.result_table, finalizing.search_table, NULL},
+        (const struct option *const[]){finalizing->result_table, finalizing->search_table, NULL},
     };
     TRY(command_line_parse(&line, arguments));
+    *is_answered = line.answered;
     if (line.answered)
         return NULL;
     if (line.operands.count)
         return error_usage("unexpected '%s'; name the result with -r", line.operands.items[0]);
-    TRY(finalizing_check(&finalizing));
+    return finalizing_check(finalizing);
+}
+
+struct error *finalize_conclude(const struct finalizing *finalizing, int *status)
+{
+    print_closing(finalizing);
+    return finalizing_enforce_strict(finalizing, status);
+}
+
+struct error *command_finalize(char *const *arguments, int *status)
+{
+    SCOPED(finalizing_deinit) struct finalizing finalizing;
+    finalizing_init(&finalizing);
+    bool is_answered;
+    TRY(finalize_parse(&finalizing, "defprof finalize", arguments, &is_answered));
+    if (is_answered)
+        return NULL;
     TRY(result_open(&finalizing.result, finalizing.result_name));
     TRY(finalize(&finalizing.result, &finalizing.options, FINALIZE_FOR_ITSELF,
                  &finalizing.profile));
-    print_closing(&finalizing);
-    return finalizing_enforce_strict(&finalizing, status);
+    return finalize_conclude(&finalizing, status);
 }

@@ -4,9 +4,10 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
 
-static const char *const kinds[] = {"summary", "hotspots", "top-down", "modules", "waits", NULL};
+static const char *const kinds[] = {"summary", "hotspots",  "top-down", "modules",
+                                    "waits",   "imbalance", NULL};
 static report_writer *const writers[] = {write_summary, write_hotspots, write_top_down,
-                                         write_modules, write_waits};
+                                         write_modules, write_waits,    write_imbalance};
 
 static struct error *parse_delimiter(const char **delimiter)
 {
@@ -46,7 +47,8 @@ struct error *command_report(char *const *arguments, int *status)
         "  hotspots   time by function, or by the keys of -group-by\n"
         "  top-down   the call tree\n"
         "  modules    each binary's identity, and the file that it was named from\n"
-        "  waits      where threads were blocked, for a result collected with -off-cpu",
+        "  waits      where threads were blocked, for a result collected with -off-cpu\n"
+        "  imbalance  the slow ranks, and how each function's time is spread over ranks",
         (const struct option *const[]){reading.finalizing.result_table, options, reading.table,
                                        reading.finalizing.search_table, NULL},
     };
@@ -54,7 +56,8 @@ struct error *command_report(char *const *arguments, int *status)
     if (line.answered)
         return NULL;
     if (line.operands.count == 0)
-        return error_usage("which report? Give summary, hotspots, top-down, modules or waits");
+        return error_usage(
+            "which report? Give summary, hotspots, top-down, modules, waits or imbalance");
     TRY(choice_parse("report", line.operands.items[0], kinds, &kind));
     if (line.operands.count > 1)
         return error_usage("unexpected '%s'; name the result with -r", line.operands.items[1]);

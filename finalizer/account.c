@@ -17,6 +17,8 @@ struct account {
     const struct search *search;
     /* For each of the two remedies, whether an earlier account has given it. */
     bool *advised;
+    /* Where it ran, if that tells it from another build of the same name; or "". */
+    const char *host;
     /* The first line, which is also the warning, and then the rest. */
     struct buffer headline, details;
     bool is_warning;
@@ -155,7 +157,8 @@ static struct error *give_account(struct account *account, bool in_full, size_t 
         buffer_put(&account->headline, "named from the map that its JIT compiler wrote");
     else
         describe_unresolved(account);
-    buffer_printf(&subject, "%s (%.1f%% of the time", text_of(account, module->name),
+    buffer_printf(&subject, "%s%s%s (%.1f%% of the time", text_of(account, module->name),
+                  *account->host ? " as on " : "", account->host,
                   percent_of(module->self, profile->totals.coverage.sampled));
     if (account->is_warning && module->total > module->self)
         buffer_printf(&subject, ", %.1f%% with its callees",
@@ -184,6 +187,25 @@ static int compare_by_time(const void *left_pointer, const void *right_pointer)
     return COMPARE(right->self, left->self) ?: COMPARE(right->total, left->total) ?: COMPARE(left, right);
 }
 
+/* Finds the names that several sampled modules have, and which first ran on different hosts. */
+static struct error *find_namesakes(const struct profile *profile, const struct catalog *catalog,
+                                    struct map *namesakes)
+{
+    SCOPED(map_deinit) struct map firsts = {0};
+    for (uint32_t index = 0; index < profile->modules.count; index++) {
+        const struct profile_module *module = &profile->modules.items[index];
+        uint32_t first = map_get(&firsts, module->name);
+        if (module->status == STATUS_UNUSED)
+            continue;
+        if (first == NO_INDEX)
+            TRY(map_put(&firsts, module->name, index));
+        else if (!text_equal(catalog->modules.items[first].host,
+                             catalog->modules.items[index].host))
+            TRY(map_put(namesakes, module->name, first));
+    }
+    return NULL;
+}
+
 struct error *account_for_modules(struct profile *profile, const struct catalog *catalog,
                                   const struct resolution *resolution, bool in_full)
 {
@@ -192,6 +214,8 @@ struct error *account_for_modules(struct profile *profile, const struct catalog 
         if (module->status != STATUS_UNUSED && module->kind != MODULE_KERNEL)
             TRY(vector_push(&sampled, module));
     vector_sort(&sampled, compare_by_time);
+    SCOPED(map_deinit) struct map namesakes = {0}, told = {0};
+    TRY(find_namesakes(profile, catalog, &namesakes));
     size_t warnings = 0;
     bool advised[2] = {false, false};
     vector_each (module, &sampled) {
@@ -202,8 +226,15 @@ struct error *account_for_modules(struct profile *profile, const struct catalog 
                                   &catalog->modules.items[index].identity,
                                   &resolution->modules.items[index],
                                   &resolution->search,
-                                  advised};
-        TRY(give_account(&account, in_full, &warnings));
+                                  advised,
+                                  map_get(&namesakes, (*module)->name) == NO_INDEX
+                                      ? ""
+                                      : catalog->modules.items[index].host};
+        /* Every rank may have compiled code of its own. */
+        bool is_news =
+            (*module)->kind != MODULE_ANONYMOUS || map_get(&told, (*module)->name) == NO_INDEX;
+        TRY(map_put(&told, (*module)->name, 0));
+        TRY(give_account(&account, in_full && is_news, &warnings));
     }
     if (warnings <= MOST_MODULE_WARNINGS)
         return NULL;

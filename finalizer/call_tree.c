@@ -1,13 +1,21 @@
 #include "finalizer/call_tree.h"
 
+#include "base/scope.h"
+
+struct error *call_tree_init(struct call_tree *tree, struct profile *profile,
+                             const struct catalog *catalog)
+{
+    *tree = (struct call_tree){profile, catalog};
+    return vector_resize(&tree->frames_by_address, catalog->modules.count, 0);
+}
+
 struct error *call_tree_begin_file(struct call_tree *tree, size_t file, uint64_t size)
 {
-    tree->file = file;
     tree->file_frames.count = tree->file_nodes.count = 0;
     tree->skippable = MIB + 4 * size;
     for (uint32_t root = 0; root < NODE_ROOTS; root++)
         TRY(vector_push(&tree->file_nodes, root));
-    return vector_resize(&tree->frames_by_address, tree->catalog->modules.count, 0);
+    return catalog_modules_of(tree->catalog, file, &tree->file_modules);
 }
 
 static struct error *intern_frame(struct call_tree *tree, struct profile_frame frame,
@@ -71,7 +79,9 @@ struct error *call_tree_add_frames(struct call_tree *tree, const struct raw_fram
             return record_malformed("frames");
         if (entry != ENTRY_SHARED)
             frame.function_start = entry ? frame.address - (entry - ENTRY_DISTANCES) : UINT64_MAX;
-        frame.module = catalog_module_of(tree->catalog, tree->file, module);
+        if (row == 0 || module != previous_module)
+            frame.module = map_get(&tree->file_modules, module);
+        frame.module = frame.module == NO_INDEX ? tree->catalog->unknown : frame.module;
         previous_module = module;
         TRY(make_slot(tree, &tree->file_frames, id));
         TRY(intern_frame(tree, frame, &tree->file_frames.items[id]));
@@ -111,12 +121,34 @@ struct error *call_tree_translate(struct call_tree *tree, uint32_t *node)
     return intern_node(tree, NODE_TRUNCATED, frame, node);
 }
 
+struct error *call_tree_absorb(struct call_tree *tree, const struct profile *other,
+                               index_vector *nodes)
+{
+    SCOPED(vector_deinit) index_vector frames = {0};
+    TRY(vector_resize(&frames, other->frames.count, 0));
+    TRY(vector_resize(nodes, other->nodes.count, 0));
+    for (size_t index = 0; index < frames.count; index++)
+        TRY(intern_frame(tree, other->frames.items[index], &frames.items[index]));
+    for (uint32_t index = 0; index < nodes->count; index++) {
+        const struct profile_node *node = &other->nodes.items[index];
+        uint32_t *ours = &nodes->items[index];
+        *ours = index;
+        if (index >= NODE_ROOTS)
+            TRY(intern_node(tree, nodes->items[node->parent], *vector_at(&frames, node->frame),
+                            ours));
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+            amount_add(&tree->profile->nodes.items[*ours].amounts[metric], node->amounts[metric]);
+    }
+    return NULL;
+}
+
 void call_tree_deinit(struct call_tree *tree)
 {
     vector_each (map, &tree->frames_by_address)
         map_deinit(map);
     vector_deinit(&tree->frames_by_address);
     map_deinit(&tree->nodes);
+    map_deinit(&tree->file_modules);
     vector_deinit(&tree->file_frames);
     vector_deinit(&tree->file_nodes);
 }

@@ -4,7 +4,7 @@
 #include "finalizer/catalog.h"
 #include "store/profile.h"
 
-/* Set the first two members and zero the rest. */
+/* A zeroed one needs no cleanup. */
 struct call_tree {
     struct profile *profile;
     const struct catalog *catalog;
@@ -13,16 +13,21 @@ struct call_tree {
     struct map nodes;
 
     /* From the ids of the file being read to the profile's rows; NO_INDEX for lost ones. */
-    size_t file;
+    struct map file_modules;
     index_vector file_frames, file_nodes;
     /* How many more ids the file may skip, which bounds what a malformed one can allocate. */
     uint64_t skippable;
 };
 
+MUST_CHECK struct error *call_tree_init(struct call_tree *tree, struct profile *profile,
+                                        const struct catalog *catalog);
 MUST_CHECK struct error *call_tree_begin_file(struct call_tree *tree, size_t file, uint64_t size);
 MUST_CHECK struct error *call_tree_add_frames(struct call_tree *tree,
                                               const struct raw_frames *frames);
 MUST_CHECK struct error *call_tree_add_nodes(struct call_tree *tree, const struct raw_nodes *nodes);
 /* From the file's id to the profile's. A lost node becomes an unknown frame of a cut stack. */
 MUST_CHECK struct error *call_tree_translate(struct call_tree *tree, uint32_t *node);
+/* Adds the tree of another profile of the same catalog, and gives each of its nodes' new id. */
+MUST_CHECK struct error *call_tree_absorb(struct call_tree *tree, const struct profile *other,
+                                          index_vector *nodes);
 void call_tree_deinit(struct call_tree *tree);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/message.h"
 #include "base/path.h"
 #include "base/scope.h"
@@ -32,15 +33,23 @@ static struct error *add_coverage_warnings(struct profile *profile)
 static struct error *build(struct result *result, const struct finalize_options *options,
                            enum finalize_purpose purpose, bool in_place, struct profile *profile)
 {
-    SCOPED(catalog_deinit) struct catalog catalog = {0};
+    struct team team = {options->jobs ?: host_default_jobs(), options->transport};
+    SCOPED(catalog_deinit) struct catalog catalog = {team};
     SCOPED(resolution_deinit) struct resolution resolution = {0};
     SCOPED(draft_deinit) struct draft samples = {0};
-    TRY(draft_init(&samples, in_place ? result->path : directory_for_scratch()));
+    bool publishes = in_place && team_leads(&team);
+    TRY(team_share_listing(&team, result));
+    TRY(draft_init(&samples, publishes ? result->path : directory_for_scratch()));
     profile->samples_descriptor = fcntl(samples.descriptor, F_DUPFD_CLOEXEC, 0);
     profile->has_samples = profile->samples_descriptor >= 0;
+    /* Without a name, the file is gone however the process ends. */
+    if (!publishes)
+        draft_deinit(&samples);
     TRY(profile_start(profile));
     TRY(catalog_init(&catalog, result));
     TRY(merge_raw_files(result, &catalog, profile));
+    if (!team_leads(&team))
+        return resolve_for_leader(result, &catalog, options);
     TRY(add_coverage_warnings(profile));
     TRY(resolve_modules(&resolution, result, &catalog, profile, options, in_place));
     TRY(name_profile(profile, &catalog, &resolution));
@@ -63,7 +72,8 @@ struct error *finalize(struct result *result, const struct finalize_options *opt
 {
     if (purpose == FINALIZE_FOR_PACKING)
         return build(result, options, purpose, false, profile);
-    sweep_drafts(result);
+    if (result->path)
+        sweep_drafts(result);
     struct error *error = build(result, options, purpose, true, profile);
     if (!error || !is_failure_to_write(error))
         return error;

@@ -14,6 +14,12 @@ enum finalize_purpose {
     FINALIZE_FOR_PACKING,
 };
 
-/* Fills a zeroed profile. Prints its warnings. The process must have no other threads. */
+/*
+ * Fills a zeroed profile. Prints its warnings. It forks, so no other thread may be running our
+ * code.
+ *
+ * With a transport, every process calls this with FINALIZE_FOR_ITSELF. All but the leader pass a
+ * zeroed result and get no profile. After an error in one, the others wait until they are ended.
+ */
 MUST_CHECK struct error *finalize(struct result *result, const struct finalize_options *options,
                                   enum finalize_purpose purpose, struct profile *profile);

@@ -45,3 +45,9 @@ struct error *raw_read(const struct result_file *file, uint16_t tags, record_vis
     damage->cut_bytes = reader.cut_bytes;
     return NULL;
 }
+
+bool raw_failure_is_ours(const struct error *error)
+{
+    return error->number == ENOTSUP || error->number == ENOMEM || error->number == EMFILE ||
+           error->number == ENFILE;
+}

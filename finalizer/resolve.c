@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "base/host.h"
 #include "base/message.h"
 #include "base/scope.h"
+#include "finalizer/module_shares.h"
 #include "finalizer/symbolizer/schedule.h"
 
 enum {
@@ -99,9 +99,12 @@ struct pending {
     const struct inspection *debug;
     /* Only for a module whose addresses are file offsets. */
     segment_vector segments;
+    bool is_finished;
 };
 
 struct batch_of_jobs {
+    /* Where new tables are saved, or NULL. */
+    struct result *result;
     VECTOR(struct symbolize_job) jobs;
     VECTOR(struct pending) pending;
 };
@@ -202,6 +205,27 @@ static struct error *file_outcome(struct symbolize_job *job, const struct pendin
     return result ? symbols_save(table, result) : NULL;
 }
 
+/*
+ * A module's names are saved as soon as all are there, so that a run that fails later is not in
+ * vain. Its jobs are neighbours, and are filed in their own order, whichever finished first.
+ */
+static struct error *finish_job(void *context, struct symbolize_job *job)
+{
+    struct batch_of_jobs *batch = context;
+    struct pending *pending = batch->pending.items;
+    size_t first = (size_t)(job - batch->jobs.items), end;
+    pending[first].is_finished = true;
+    while (first && pending[first - 1].names == pending[first].names)
+        first--;
+    for (end = first; end < batch->pending.count && pending[end].names == pending[first].names;
+         end++)
+        if (!pending[end].is_finished)
+            return NULL;
+    for (size_t index = first; index < end; index++)
+        TRY(file_outcome(&batch->jobs.items[index], &pending[index], batch->result));
+    return NULL;
+}
+
 static struct error *locate_all(struct resolution *resolution, const struct catalog *catalog,
                                 const struct finalize_options *options, bool is_first_round,
                                 struct batch_of_jobs *batch)
@@ -224,37 +248,97 @@ static struct error *locate_all(struct resolution *resolution, const struct cata
     return NULL;
 }
 
+/* Names the modules that deserve a search. */
+static struct error *search_and_name(struct resolution *resolution, struct result *saves_in,
+                                     const struct catalog *catalog,
+                                     const struct finalize_options *options)
+{
+    for (int round = 0; round < MOST_DEBUG_FILES_TRIED; round++) {
+        SCOPED(batch_deinit) struct batch_of_jobs batch = {saves_in};
+        TRY(locate_all(resolution, catalog, options, round == 0, &batch));
+        vector_each (job, &batch.jobs) {
+            job->on_finish = finish_job;
+            job->context = &batch;
+        }
+        TRY(symbolize_all(batch.jobs.items, batch.jobs.count, &resolution->search,
+                          MAX(catalog->team.threads, 1), !options->no_cache));
+    }
+    vector_each (names, &resolution->modules)
+        names->deserves_search = false;
+    return NULL;
+}
+
+static struct error *load_symbol_files(struct resolution *resolution, struct catalog *catalog,
+                                       struct profile *profile, const result_file_vector *files,
+                                       bool may_write)
+{
+    vector_each (file, files)
+        TRY(load_symbol_file(resolution, catalog, profile, file, may_write));
+    vector_each (names, &resolution->modules)
+        vector_sort(&names->tables, compare_best_first);
+    return NULL;
+}
+
+static struct error *resolution_init(struct resolution *resolution, const struct result *result,
+                                     const struct catalog *catalog,
+                                     const struct finalize_options *options)
+{
+    return search_init(&resolution->search, &options->search, result->path)
+               ?: vector_resize(&resolution->modules, catalog->modules.count, 0);
+}
+
+/*
+ * What the others could not name is looked for once more here, where the user is told of every
+ * place that was tried.
+ */
+static struct error *take_in_shares(struct resolution *resolution, struct result *result,
+                                    struct catalog *catalog, struct profile *profile,
+                                    const struct finalize_options *options)
+{
+    SCOPED(result_deinit) struct result saved = {result->path};
+    TRY(module_shares_collect(&catalog->team, resolution, &saved));
+    vector_each (file, &saved.symbol_files)
+        TRY(result_note_symbol_file(result, file->path, file->size));
+    TRY(load_symbol_files(resolution, catalog, profile, &saved.symbol_files, true));
+    return search_and_name(resolution, result, catalog, options);
+}
+
 struct error *resolve_modules(struct resolution *resolution, struct result *result,
                               struct catalog *catalog, struct profile *profile,
                               const struct finalize_options *options, bool may_write)
 {
-    size_t workers = options->jobs ?: host_default_jobs();
-    TRY(search_init(&resolution->search, &options->search, result->path));
-    TRY(vector_resize(&resolution->modules, catalog->modules.count, 0));
+    TRY(resolution_init(resolution, result, catalog, options));
     vector_each (frame, &profile->frames)
         TRY(vector_push(&resolution->modules.items[frame->module].addresses, frame->address));
-    vector_each (names, &resolution->modules)
-        numbers_sort_unique(&names->addresses);
-    vector_each (file, &result->symbol_files)
-        TRY(load_symbol_file(resolution, catalog, profile, file, may_write));
-
+    TRY(load_symbol_files(resolution, catalog, profile, &result->symbol_files, may_write));
     for (size_t index = 0; index < catalog->modules.count; index++) {
         const struct identity *identity = &catalog->modules.items[index].identity;
         struct module_names *names = &resolution->modules.items[index];
-        vector_sort(&names->tables, compare_best_first);
+        numbers_sort_unique(&names->addresses);
         names->deserves_search = names->addresses.count && identity->kind <= MODULE_EMBEDDED &&
                                  could_improve(names, identity);
     }
-    for (int round = 0; round < MOST_DEBUG_FILES_TRIED; round++) {
-        SCOPED(batch_deinit) struct batch_of_jobs batch = {0};
-        TRY(locate_all(resolution, catalog, options, round == 0, &batch));
-        TRY(symbolize_all(batch.jobs.items, batch.jobs.count, &resolution->search, workers,
-                          !options->no_cache));
-        for (size_t index = 0; index < batch.jobs.count; index++)
-            TRY(file_outcome(&batch.jobs.items[index], &batch.pending.items[index],
-                             may_write ? result : NULL));
-    }
-    return NULL;
+    bool has_others = team_processes(&catalog->team) > 1;
+    if (has_others)
+        TRY(module_shares_hand_out(catalog, resolution, result));
+    TRY(search_and_name(resolution, may_write ? result : NULL, catalog, options));
+    return has_others ? take_in_shares(resolution, result, catalog, profile, options) : NULL;
+}
+
+struct error *resolve_for_leader(struct result *result, struct catalog *catalog,
+                                 const struct finalize_options *options)
+{
+    SCOPED(resolution_deinit) struct resolution resolution = {0};
+    SCOPED(result_deinit) struct result saved = {result->path};
+    /* The leader warns of the same symbol files. */
+    SCOPED(profile_deinit) struct profile unheard = {0};
+    bool has_any;
+    TRY(resolution_init(&resolution, result, catalog, options));
+    TRY(module_shares_receive(&catalog->team, &resolution, &has_any));
+    if (has_any)
+        TRY(load_symbol_files(&resolution, catalog, &unheard, &result->symbol_files, true));
+    TRY(search_and_name(&resolution, &saved, catalog, options));
+    return module_shares_return(&catalog->team, &resolution, &saved);
 }
 
 void resolution_deinit(struct resolution *resolution)

@@ -30,4 +30,7 @@ struct resolution {
 MUST_CHECK struct error *resolve_modules(struct resolution *resolution, struct result *result,
                                          struct catalog *catalog, struct profile *profile,
                                          const struct finalize_options *options, bool may_write);
+/* What the other processes of the catalog's team do meanwhile. */
+MUST_CHECK struct error *resolve_for_leader(struct result *result, struct catalog *catalog,
+                                            const struct finalize_options *options);
 void resolution_deinit(struct resolution *resolution);

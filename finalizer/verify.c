@@ -83,7 +83,7 @@ static struct error *verify_archived(const struct result_file *file, const struc
 static struct error *verify_store(const struct result *result)
 {
     SCOPED(profile_deinit) struct profile profile = {0};
-    SCOPED(vector_deinit) event_vector samples = {0};
+    SCOPED(block_reader_deinit) struct block_reader reader = {&profile};
     struct error *error = store_open(result, &profile);
     if (error && error->number == STORE_IS_DUE) {
         message_note("%s has no store to check: %s", result->path, error->message);
@@ -91,7 +91,7 @@ static struct error *verify_store(const struct result *result)
         return NULL;
     }
     for (size_t index = 0; !error && index < profile.blocks.count; index++)
-        error = block_read(&profile, &profile.blocks.items[index], &samples);
+        error = block_read(&reader, &profile.blocks.items[index]);
     return error ? error_advise(error_wrap(error, "%s", result->path),
                                 "nothing is lost: 'defprof finalize' rebuilds the store")
                  : NULL;

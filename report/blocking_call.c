@@ -7,22 +7,19 @@ static const struct profile_frame *frame_of(const struct profile *profile, uint3
     return &profile->frames.items[profile->nodes.items[node].frame];
 }
 
-static bool is_in_c_library(const struct profile *profile, uint32_t node)
+bool node_is_in_c_library(const struct profile *profile, uint32_t node)
 {
     static const char *const prefixes[] = {"libc.so",  "libc-2.",  "libpthread", "librt.so",
-                                           "librt-2.", "ld-musl-", "[vdso]"};
-    const char *name =
-        profile_text(profile, profile->modules.items[frame_of(profile, node)->module].name);
-    for (size_t index = 0; index < COUNT_OF(prefixes); index++)
-        if (text_starts_with(name, prefixes[index]))
-            return true;
-    return false;
+                                           "librt-2.", "ld-musl-", "[vdso]",     NULL};
+    return text_starts_with_any(
+        profile_text(profile, profile->modules.items[frame_of(profile, node)->module].name),
+        prefixes);
 }
 
 uint32_t blocking_call_split(const struct profile *profile, uint32_t *node)
 {
     uint32_t caller = *node, called = NO_INDEX;
-    for (; caller >= NODE_ROOTS && is_in_c_library(profile, caller);
+    for (; caller >= NODE_ROOTS && node_is_in_c_library(profile, caller);
          caller = profile->nodes.items[caller].parent)
         called = caller;
     /* The program made the system call itself, or blocked in a page fault. */

@@ -60,7 +60,8 @@ static struct error *enter(void *context, const struct query_node *node, size_t 
     const struct query *query = folder->query;
     folder->stack.size = depth ? folder->ends.items[depth - 1] : 0;
     folder->ends.count = depth;
-    append_frame(folder, &query->labels.items[node->label], depth);
+    struct label label = query_label(query, node->label);
+    append_frame(folder, &label, depth);
     TRY(buffer_status(&folder->stack) ?: vector_push(&folder->ends, folder->stack.size));
     /* A branch that is too light keeps its time, and loses only its detail. */
     *descend = percent_of(node->total.weight, query->total.weight) >= folder->min_percent;
@@ -86,5 +87,5 @@ struct error *write_folded(const struct report_request *request, struct sink *si
     SCOPED(folder_deinit) struct folder folder = {&query, sink, request->min_percent};
     TRY(query_run(&query));
     report_explain_empty(request, query.total.samples);
-    return query_walk(&query, (struct query_walker){enter, NULL, &folder});
+    return query_walk(&query, (struct query_walker){enter, &folder});
 }

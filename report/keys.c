@@ -5,7 +5,7 @@
 
 const char *const key_names[] = {"function", "module", "source-file", "source-line",
                                  "process",  "thread", "rank",        "host",
-                                 "cpu",      "call",   NULL};
+                                 "cpu",      "call",   "mpi-call",    NULL};
 
 static const struct column key_columns[KEY_COUNT] = {
     {"function", "Function", CELL_TEXT, STYLE_LABEL | STYLE_FUNCTION},
@@ -18,6 +18,7 @@ static const struct column key_columns[KEY_COUNT] = {
     {"host", "Host", CELL_TEXT, STYLE_LABEL},
     {"cpu", "CPU", CELL_NUMBER, STYLE_LABEL},
     {"call", "Blocked in", CELL_TEXT, STYLE_LABEL},
+    {"mpi_call", "MPI call", CELL_TEXT, STYLE_LABEL},
 };
 
 uint32_t key_of_place(const struct profile *profile, enum key key,
@@ -32,21 +33,21 @@ uint32_t key_of_place(const struct profile *profile, enum key key,
                                     : place->line;
 }
 
-uint32_t key_of_sample(const struct profile *profile, enum key key, uint32_t thread, uint32_t cpu)
+uint32_t key_of_sample(const struct profile *profile, enum key key, struct origin origin)
 {
-    uint32_t process = profile->threads.items[thread].process;
-    const struct profile_run *run = &profile->runs.items[profile->processes.items[process].run];
+    const struct profile_run *run =
+        &profile->runs.items[profile->processes.items[origin.process].run];
     switch (key) {
     case KEY_PROCESS:
-        return process;
+        return origin.process;
     case KEY_THREAD:
-        return thread;
+        return origin.thread;
     case KEY_RANK:
         return run->rank;
     case KEY_HOST:
         return run->host;
     default:
-        return cpu;
+        return origin.cpu;
     }
 }
 

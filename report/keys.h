@@ -18,6 +18,8 @@ enum key {
     KEY_CPU,
     /* Of a wait: the function of the C library that the program called, and that blocked. */
     KEY_CALL,
+    /* Of a stack: the function through which it entered MPI, or "". */
+    KEY_MPI_CALL,
     KEY_COUNT,
 };
 
@@ -33,10 +35,33 @@ static inline bool key_is_of_frame(enum key key)
     return key < KEY_PROCESS;
 }
 
+static inline bool key_is_of_sample(enum key key)
+{
+    return key >= KEY_PROCESS && key < KEY_CALL;
+}
+
+/* Indexed by key. Those that are not grouped by are 0. */
+struct label {
+    uint32_t values[KEY_COUNT];
+};
+
+/* Entries of a pool are not aligned. */
+static inline struct label label_at(const struct pool *labels, uint32_t id)
+{
+    struct label label;
+    memcpy(&label, pool_bytes(labels, id).data, sizeof(label));
+    return label;
+}
+
+/* Where a sample was taken. */
+struct origin {
+    uint32_t process, thread, cpu;
+};
+
 /* A NULL place is the root of cut stacks. */
 uint32_t key_of_place(const struct profile *profile, enum key key,
                       const struct profile_frame *frame, const struct place *place);
-uint32_t key_of_sample(const struct profile *profile, enum key key, uint32_t thread, uint32_t cpu);
+uint32_t key_of_sample(const struct profile *profile, enum key key, struct origin origin);
 
 /* How a value is shown, valid until `scratch` changes. */
 const char *key_text(const struct profile *profile, enum key key, uint32_t value,

@@ -1,14 +1,22 @@
 /*
- * The one query engine. It turns the selected samples into a tree of labels, where a label is the
- * values of the group-by keys. Every report and export is a walk over that tree.
+ * The one query engine. It turns the selected samples into a tree of labels, or a row for each,
+ * where a label is the values of the group-by keys. Every report and export is made from those.
  */
 #pragma once
 
 #include "report/selection.h"
 
-/* Indexed by key. Those that are not grouped by are 0. */
-struct label {
-    uint32_t values[KEY_COUNT];
+enum query_shape {
+    QUERY_TREE,
+    /* Node n is the row of label n, and has no parent. Recursion counts once in its total. */
+    QUERY_ROWS,
+    /* The same without totals, and without the labels that only have those. */
+    QUERY_SELF_ROWS,
+};
+
+/* Every rank may have every function, so a label is kept as the ids of its two halves. */
+struct query_label {
+    uint32_t context, of_stack;
 };
 
 struct query_node {
@@ -18,12 +26,14 @@ struct query_node {
     struct amount self, total;
 };
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct query {
     const struct profile *profile;
     struct selection *selection;
+    enum query_shape shape;
 
-    VECTOR(struct label) labels;
+    VECTOR(struct query_label) labels;
+    struct pool contexts, stack_labels;
     VECTOR(struct query_node) nodes;
     /* Of all selected samples. */
     struct amount total;
@@ -34,6 +44,7 @@ struct query {
  * number is EBADMSG if the store turns out to be damaged.
  */
 MUST_CHECK struct error *query_run(struct query *query);
+struct label query_label(const struct query *query, uint32_t id);
 void query_deinit(struct query *query);
 
 /* Its weights are counts of the sampled event, rather than times. */

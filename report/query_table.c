@@ -20,9 +20,10 @@ struct error *query_add_key_columns(const struct query *query, struct table *tab
 struct error *query_add_key_cells(const struct query *query, struct table *table, uint32_t label)
 {
     const struct selection *selection = query->selection;
+    struct label values = query_label(query, label);
     for (size_t index = 0; index < selection->key_count; index++)
         TRY(key_add_cells(table, query->profile, selection->keys[index],
-                          query->labels.items[label].values[selection->keys[index]]));
+                          values.values[selection->keys[index]]));
     return NULL;
 }
 

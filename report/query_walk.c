@@ -57,8 +57,6 @@ struct error *query_walk(const struct query *query, struct query_walker walker)
         if (*top & ENTERED) {
             walk.stack.count--;
             depth--;
-            if (walker.leave)
-                walker.leave(walker.context, &query->nodes.items[index]);
             continue;
         }
         *top |= ENTERED;

@@ -7,8 +7,6 @@ struct query_walker {
     /* Sets *descend to false to pass over the node's children. */
     struct error *(*enter)(void *context, const struct query_node *node, size_t depth,
                            bool *descend);
-    /* May be NULL. It is called for every node that was entered. */
-    void (*leave)(void *context, const struct query_node *node);
     void *context;
 };
 

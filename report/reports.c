@@ -5,15 +5,19 @@
 #include "base/clock.h"
 #include "base/message.h"
 
+size_t report_limit(const struct report_request *request, size_t text_limit)
+{
+    if (request->limit != UINT64_MAX)
+        return request->limit;
+    return request->format == FORMAT_TEXT ? text_limit : 0;
+}
+
 struct error *report_finish(const struct report_request *request, struct table *table,
                             size_t text_limit, struct sink *sink)
 {
     if (request->sort)
         TRY(table_sort(table, request->sort));
-    if (request->limit != UINT64_MAX)
-        table_limit(table, request->limit);
-    else if (request->format == FORMAT_TEXT)
-        table_limit(table, text_limit);
+    table_limit(table, report_limit(request, text_limit));
     if (request->format == FORMAT_CSV)
         return table_write_csv(table, request->delimiter, sink);
     return request->format == FORMAT_JSON ? table_write_json(table, sink)

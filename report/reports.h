@@ -19,12 +19,11 @@ struct report_request {
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
 
 MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_waits,
-    write_folded;
+    write_imbalance, write_folded;
 
-/*
- * Sorts, limits and writes a report's table as requested. `text_limit` applies to text if the user
- * gave none.
- */
+/* The most rows to show, or 0 for all. `text_limit` applies to text if the user gave none. */
+size_t report_limit(const struct report_request *request, size_t text_limit);
+/* Sorts, limits and writes a report's table as requested. */
 MUST_CHECK struct error *report_finish(const struct report_request *request, struct table *table,
                                        size_t text_limit, struct sink *sink);
 /* For a report of whole-run figures, which can be filtered by one key at most; KEY_COUNT for none.

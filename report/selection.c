@@ -61,6 +61,7 @@ static struct error *parse_filter(struct selection *selection, const char *text)
         return error_usage("-filter needs KEY=VALUE, KEY!=VALUE or KEY~REGEX, not '%s'", text);
     TRY(vector_reserve(&selection->filters, selection->filters.count + 1));
     struct filter *filter = &selection->filters.items[selection->filters.count];
+    *filter = (struct filter){0};
     filter->kind = *sign == '=' ? FILTER_EQUALS : *sign == '!' ? FILTER_DIFFERS : FILTER_MATCHES;
     filter->value = sign + (*sign == '!' ? 2 : 1);
     TRY(parse_key(text, length, &filter->key));
@@ -73,7 +74,10 @@ static struct error *parse_filter(struct selection *selection, const char *text)
         return error_usage("-filter: '%s' is no regular expression: %s", filter->value, reason);
     }
     selection->filters.count++;
-    return NULL;
+    if (filter->key != KEY_RANK || filter->kind == FILTER_MATCHES)
+        return NULL;
+    struct error *error = range_list_parse(&filter->numbers, filter->value);
+    return error ? error_wrap(error, "-filter on rank") : NULL;
 }
 
 static bool parse_time(const char *text, uint64_t *time)
@@ -119,9 +123,11 @@ struct error *selection_init(struct selection *selection, const struct selection
 
 void selection_deinit(struct selection *selection)
 {
-    vector_each (filter, &selection->filters)
+    vector_each (filter, &selection->filters) {
         if (filter->kind == FILTER_MATCHES)
             regfree(&filter->pattern);
+        vector_deinit(&filter->numbers);
+    }
     vector_deinit(&selection->filters);
     for (int key = 0; key < KEY_COUNT; key++)
         map_deinit(&selection->verdicts[key]);
@@ -135,6 +141,11 @@ bool selection_filters(const struct selection *selection, enum key key)
     return false;
 }
 
+bool selection_uses(const struct selection *selection, enum key key)
+{
+    return selection_has_key(selection, key) || selection_filters(selection, key);
+}
+
 static bool judge(const struct selection *selection, const struct profile *profile, enum key key,
                   uint32_t value)
 {
@@ -146,7 +157,8 @@ static bool judge(const struct selection *selection, const struct profile *profi
         bool fits = filter->kind == FILTER_MATCHES
                         ? regexec(&filter->pattern, key_text(profile, key, value, &scratch), 0,
                                   NULL, 0) == 0
-                        : key_equals(profile, key, value, filter->value);
+                    : filter->numbers.count ? range_list_has(&filter->numbers, value)
+                                            : key_equals(profile, key, value, filter->value);
         if (filter->kind == FILTER_DIFFERS && fits)
             return false;
         has_alternatives |= filter->kind != FILTER_DIFFERS;
@@ -167,4 +179,11 @@ bool selection_accepts(struct selection *selection, const struct profile *profil
         error_discard(map_put(&selection->verdicts[key], value, verdict));
     }
     return verdict;
+}
+
+bool selection_accepts_run(struct selection *selection, const struct profile *profile,
+                           const struct profile_run *run)
+{
+    return selection_accepts(selection, profile, KEY_RANK, run->rank) &&
+           selection_accepts(selection, profile, KEY_HOST, run->host);
 }

@@ -3,6 +3,7 @@
 
 #include <regex.h>
 
+#include "base/range_list.h"
 #include "report/keys.h"
 
 /* As the user typed them. */
@@ -28,6 +29,8 @@ struct filter {
     enum filter_kind kind;
     const char *value;
     regex_t pattern;
+    /* In place of the value, for ranks. */
+    range_list numbers;
 };
 
 /* A zeroed one needs no cleanup. */
@@ -42,6 +45,8 @@ struct selection {
     enum metric metric;
     /* Stacks end where they enter the C library, and the key `call` says what they called there. */
     bool ends_at_call;
+    /* See report/user_time.h. */
+    bool drops_system_time;
     /* For each key, whether a value passes, once that has been worked out. */
     struct map verdicts[KEY_COUNT];
 };
@@ -56,7 +61,12 @@ bool selection_has_frame_key(const struct selection *selection);
 bool selection_has_time_filter(const struct selection *selection);
 void selection_add_key(struct selection *selection, enum key key);
 bool selection_filters(const struct selection *selection, enum key key);
+/* It is grouped or filtered by. */
+bool selection_uses(const struct selection *selection, enum key key);
 /* One of the key's filters of the form = or ~ must hold, if there are any, and all of the form !=.
  */
 bool selection_accepts(struct selection *selection, const struct profile *profile, enum key key,
                        uint32_t value);
+/* By its rank and host. */
+bool selection_accepts_run(struct selection *selection, const struct profile *profile,
+                           const struct profile_run *run);

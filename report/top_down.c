@@ -50,7 +50,7 @@ struct error *write_top_down(const struct report_request *request, struct sink *
     report_explain_empty(request, query.total.samples);
     TRY(table_add_columns(&table, &(struct column){"depth", "", CELL_NUMBER, STYLE_HIDDEN}, 1));
     TRY(query_add_columns(&query, &table, true));
-    TRY(query_walk(&query, (struct query_walker){enter, NULL, &tree}));
+    TRY(query_walk(&query, (struct query_walker){enter, &tree}));
     TRY(report_finish(&unsorted, &table, 0, sink));
 
     SCOPED(buffer_deinit) struct buffer note = {0};

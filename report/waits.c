@@ -16,15 +16,11 @@ static const struct column columns[] = {
 
 static struct error *add_rows(const struct query *query, double min_percent, struct table *table)
 {
-    SCOPED(vector_deinit) number_vector waited = {0};
-    TRY(vector_resize(&waited, query->labels.count, 0));
-    vector_each (node, &query->nodes)
-        *vector_at(&waited, node->label) += node->self.weight;
-    for (uint32_t label = 0; label < waited.count; label++) {
-        double percent = percent_of(waited.items[label], query->total.weight);
-        const union cell cells[] = {{.number = waited.items[label]}, {.percent = percent}};
-        if (waited.items[label] && percent >= min_percent)
-            TRY(query_add_key_cells(query, table, label)
+    vector_each (row, &query->nodes) {
+        double percent = percent_of(row->self.weight, query->total.weight);
+        const union cell cells[] = {{.number = row->self.weight}, {.percent = percent}};
+        if (row->self.weight && percent >= min_percent)
+            TRY(query_add_key_cells(query, table, row->label)
                     ?: table_add_cells(table, cells, COUNT_OF(cells)));
     }
     return table_sort(table, "wait_seconds");
@@ -41,7 +37,7 @@ struct error *write_waits(const struct report_request *request, struct sink *sin
     }
     selection->metric = METRIC_WAITED;
     selection->ends_at_call = true;
-    SCOPED(query_deinit) struct query query = {profile, selection};
+    SCOPED(query_deinit) struct query query = {profile, selection, QUERY_SELF_ROWS};
     SCOPED(table_deinit) struct table table = {0};
     TRY(query_run(&query));
     report_explain_empty(request, query.total.samples);

@@ -18,6 +18,7 @@ const struct profile_table profile_tables[] = {
     TABLE("processes", processes),
     TABLE("threads", threads),
     TABLE("blocks", blocks),
+    TABLE("numberings", numberings),
     TABLE("counts", counts),
     TABLE("marks", marks),
     TABLE("warnings", warnings),

@@ -10,7 +10,7 @@
 #include "store/events.h"
 #include "store/symbols.h"
 
-#define STORE_VERSION 2
+#define STORE_VERSION 3
 
 enum module_status {
     STATUS_UNUSED,
@@ -59,12 +59,17 @@ struct profile_run {
     /* Since the epoch. */
     uint64_t start;
     uint64_t elapsed;
-    uint32_t host, command, directory, sampler, machine, kernel;
+    uint32_t host, command, directory, sampler, machine, kernel, job, profiled_ranks;
     uint32_t rank, ranks, finished, wait_status;
+    /* Its threads are the rows from this one on. */
+    uint32_t first_thread;
+    /* It sampled another event than the result's, so it has no samples here. */
+    uint32_t is_left_out;
 };
 
 struct profile_process {
-    uint64_t user, system, sampled;
+    uint64_t user, system;
+    struct amount amounts[METRIC_COUNT];
     uint32_t run, pid, name;
     uint16_t flags, usage_flags;
 };
@@ -83,15 +88,38 @@ struct profile_count {
 
 /* Its time counts from the result's start. */
 struct profile_mark {
-    uint64_t time;
-    uint32_t kind, text;
+    uint64_t time, kind;
+    uint32_t run, text;
 };
 
-/* One chunk of the samples file: events of one run and metric, with times that count from `start`.
- */
+/* A piece of the samples file. */
+struct extent {
+    uint64_t offset, size;
+};
+
+enum block_kind {
+    BLOCK_SAMPLES,
+    BLOCK_SUMS,
+};
+
+/* One chunk of the samples file, of one run and metric. Times count from the result's start. */
 struct profile_block {
-    uint64_t offset, size, first_time, last_time;
-    uint32_t run, metric;
+    struct extent extent;
+    uint64_t first_time, last_time;
+    uint32_t run, metric, kind;
+    /* What its node ids are translated by; NO_INDEX if they are the profile's own. */
+    uint32_t numbering;
+};
+
+/*
+ * A table in the samples file, from the node ids of one part of the profile to those of the part
+ * that absorbed it. It spares finalizing a second pass over the samples.
+ */
+struct profile_numbering {
+    struct extent extent;
+    uint32_t count;
+    /* What translates its outcome in turn, which has a lower index; or NO_INDEX. */
+    uint32_t next;
 };
 
 struct profile_totals {
@@ -117,6 +145,7 @@ struct profile {
     VECTOR(struct profile_process) processes;
     VECTOR(struct profile_thread) threads;
     VECTOR(struct profile_block) blocks;
+    VECTOR(struct profile_numbering) numberings;
     VECTOR(struct profile_count) counts;
     VECTOR(struct profile_mark) marks;
     /* Text. A label is KEY=VALUE. */

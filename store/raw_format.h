@@ -75,6 +75,14 @@ struct raw_stream {
     struct bytes description;
 };
 
+/* What a stream of samples counts: "" for CPU time. NULL for any other stream. */
+static inline const char *event_of_stream(const struct raw_stream *stream)
+{
+    return stream->kind == STREAM_CPU_TIME  ? ""
+           : stream->kind == STREAM_COUNTER ? stream->name
+                                            : NULL;
+}
+
 /* A later record with the same id replaces an earlier one, here and for processes and threads. */
 struct raw_module {
     uint64_t id;

@@ -1,30 +1,78 @@
 /*
- * The samples file of a store: every sample, in blocks that the profile indexes. Threads and nodes
- * are rows of the profile. Each block is checked as it is read.
+ * The samples file of a store: every sample, in blocks that the profile indexes, and each run's
+ * samples once more as sums, for queries that ask for neither times nor CPUs. Each block is checked
+ * as it is read.
+ *
+ * Blocks are written while parts of the profile are still being built apart. So a block counts
+ * threads from its run's first, and has the node ids of its part; see struct profile_numbering.
  */
 #pragma once
+
+#include <pthread.h>
 
 #include "store/events.h"
 #include "store/profile.h"
 
-/* Set the first three members, and zero the rest. It appends to the profile's samples file. */
-struct block_writer {
-    struct profile *profile;
+/* Threads append to it in turn. */
+struct samples_file {
+    int descriptor;
     /* For error messages. */
     const char *name;
+    /* The offset of whatever is appended next. */
+    uint64_t end;
+    pthread_mutex_t lock;
+};
+
+MUST_CHECK struct error *samples_file_append(struct samples_file *file, struct bytes bytes,
+                                             struct extent *extent);
+
+/* Samples of one thread that have the same call path and flags. */
+struct sum {
+    struct amount amount;
+    uint32_t thread, node, flags;
+};
+
+typedef VECTOR(struct sum) sum_vector;
+
+/* Set the first three members, and zero the rest. */
+struct block_writer {
+    struct profile *profile;
+    struct samples_file *file;
     enum metric metric;
-    /* The run that the waiting samples belong to. */
-    uint32_t run;
+
     event_vector waiting;
+    sum_vector sums;
+    /* For each node, a row of `sums` that may be its own; and the rows of all others. */
+    index_vector likely_sums;
+    struct map other_sums;
     struct chunk_writer chunks;
     struct buffer records, packed;
 };
 
-MUST_CHECK struct error *block_writer_add(struct block_writer *writer, uint32_t run,
-                                          const event_vector *samples);
-MUST_CHECK struct error *block_writer_flush(struct block_writer *writer);
+/*
+ * Adds samples of the run that will be the profile's next row. Their threads count from its first.
+ */
+MUST_CHECK struct error *block_writer_add(struct block_writer *writer, const event_vector *samples);
+MUST_CHECK struct error *block_writer_end_run(struct block_writer *writer);
 void block_writer_deinit(struct block_writer *writer);
 
-/* Replaces `samples`. A damaged block is an error with the number EBADMSG. */
-MUST_CHECK struct error *block_read(const struct profile *profile,
-                                    const struct profile_block *block, event_vector *samples);
+/* `nodes` has the new id for each old one. The numbering leads to the profile's own ids. */
+MUST_CHECK struct error *numbering_write(struct samples_file *file, const index_vector *nodes,
+                                         struct profile_numbering *numbering);
+
+/* Set the first member, and zero the rest. */
+struct block_reader {
+    const struct profile *profile;
+    /* The last block: one of these is empty. Threads and nodes are rows of the profile. */
+    event_vector samples;
+    sum_vector sums;
+
+    struct chunk_reader chunks;
+    /* From the ids of the numbering that was needed last, if any, to the profile's. */
+    uint32_t numbering;
+    index_vector nodes;
+};
+
+/* A damaged block is an error with the number EBADMSG. */
+MUST_CHECK struct error *block_read(struct block_reader *reader, const struct profile_block *block);
+void block_reader_deinit(struct block_reader *reader);

@@ -160,7 +160,9 @@ struct error *store_publish(const struct result *result, const struct profile *p
     SCOPED(buffer_deinit) struct buffer path = {0};
     struct manifest manifest = {0};
     vector_each (block, &profile->blocks)
-        manifest.samples_size += block->size;
+        manifest.samples_size += block->extent.size;
+    vector_each (numbering, &profile->numberings)
+        manifest.samples_size += numbering->extent.size;
     TRY(draft_database(result, profile, &database));
     TRY(describe(result, database.descriptor, &manifest));
 

@@ -64,7 +64,7 @@ static struct error *finish(struct schedule *schedule, struct slot *slot)
     TRY(symbols_copy(job->symbols, &symbolizer->known, &job->addresses));
     TRY(symbols_set_origin(job->symbols, symbolizer->known.origin));
     symbolizer_deinit(symbolizer);
-    return NULL;
+    return job->on_finish(job->context, job);
 }
 
 /* The largest job that fits in memory. One that is too large for the limit runs alone. */

@@ -10,6 +10,9 @@ struct symbolize_job {
     number_vector addresses;
     /* Receives their names, and of the origin the detail and the problem. */
     struct symbols *symbols;
+    /* Called as soon as that has happened. */
+    struct error *(*on_finish)(void *context, struct symbolize_job *job);
+    void *context;
 };
 
 MUST_CHECK struct error *symbolize_all(struct symbolize_job *jobs, size_t count,

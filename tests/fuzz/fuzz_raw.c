@@ -28,18 +28,20 @@ static void check_tables(const struct profile *profile)
 
 static void check_samples(const struct profile *profile)
 {
-    SCOPED(vector_deinit) event_vector samples = {0};
-    uint64_t in_blocks[METRIC_COUNT] = {0};
+    SCOPED(block_reader_deinit) struct block_reader reader = {profile};
+    uint64_t in_blocks[METRIC_COUNT] = {0}, in_sums[METRIC_COUNT] = {0};
     vector_each (block, &profile->blocks) {
-        must(block_read(profile, block, &samples));
-        in_blocks[block->metric] += samples.count;
+        must(block_read(&reader, block));
+        in_blocks[block->metric] += reader.samples.count;
+        vector_each (sum, &reader.sums)
+            in_sums[block->metric] += sum->amount.samples;
     }
     assert(in_blocks[METRIC_SAMPLED] == profile->totals.coverage.samples);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         uint64_t in_nodes = 0;
         vector_each (node, &profile->nodes)
             in_nodes += node->amounts[metric].samples;
-        assert(in_nodes == in_blocks[metric]);
+        assert(in_nodes == in_blocks[metric] && in_nodes == in_sums[metric]);
     }
 }
 

@@ -1,0 +1,93 @@
+/*
+ * Shares out the raw files of a result, and reduces what was made of them. Each thread of each
+ * process reads a run of neighbouring files into a part of its own. Neighbouring parts are then
+ * joined, the later into the earlier, so the outcome is that of reading all files in order. Parts
+ * always travel as bytes: in memory between threads, and through a transport between processes.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/pool.h"
+#include "store/result.h"
+
+/* Messages between two processes arrive in order. Only the main thread uses a transport. */
+struct transport {
+    /* Process 0 is the leader. */
+    size_t process, processes;
+    struct error *(*send)(const struct transport *transport, size_t to, struct bytes message);
+    /* Replaces the buffer's contents. */
+    struct error *(*receive)(const struct transport *transport, size_t from,
+                             struct buffer *message);
+};
+
+/* A zeroed team is one thread. */
+struct team {
+    size_t threads;
+    /* NULL for one process. */
+    const struct transport *transport;
+};
+
+static inline size_t team_process(const struct team *team)
+{
+    return team->transport ? team->transport->process : 0;
+}
+
+static inline size_t team_processes(const struct team *team)
+{
+    return team->transport ? team->transport->processes : 1;
+}
+
+static inline bool team_leads(const struct team *team)
+{
+    return team_process(team) == 0;
+}
+
+/* Fails if the buffer has. */
+MUST_CHECK struct error *team_send(const struct team *team, size_t to,
+                                   const struct buffer *message);
+MUST_CHECK struct error *team_receive(const struct team *team, size_t from, struct buffer *message);
+/* Every process calls this, and gets the leader's message. */
+MUST_CHECK struct error *team_broadcast(const struct team *team, struct buffer *message);
+/* Fills the others' zeroed results from the leader's, since raw files may still be growing. */
+MUST_CHECK struct error *team_share_listing(const struct team *team, struct result *result);
+
+/* The raw files from `first` up to `end`. */
+struct share {
+    size_t first, end;
+};
+
+typedef VECTOR(struct share) share_vector;
+
+/* One share for each part of this process. There is always a first one, which may be empty. */
+MUST_CHECK struct error *team_divide(const struct team *team, const struct result *result,
+                                     share_vector *shares);
+
+/* No two calls for one part run at once. */
+struct reduction {
+    /* For the progress line. */
+    const char *activity;
+    void *context;
+    struct error *(*read)(void *context, size_t part, size_t file);
+    /* The part takes no further share in the reduction. */
+    void (*pack)(void *context, size_t part, struct buffer *out);
+    struct error *(*absorb)(void *context, size_t part, struct bytes packed);
+};
+
+/* Every process calls this. The whole ends up in the leader's part 0. */
+MUST_CHECK struct error *team_reduce(const struct team *team, const share_vector *shares,
+                                     const struct reduction *reduction);
+
+/* A vector of plain rows in a message. All processes are of one build and one kind of machine. */
+void rows_pack(struct buffer *out, const void *vector, size_t row_size);
+MUST_CHECK struct error *rows_unpack(struct cursor *cursor, void *vector, size_t row_size);
+#define vector_pack(out, vector) rows_pack(out, vector, sizeof(*(vector)->items))
+#define vector_unpack(cursor, vector) rows_unpack(cursor, vector, sizeof(*(vector)->items))
+
+void pool_pack(struct buffer *out, const struct pool *pool);
+/* The pool must be empty. */
+MUST_CHECK struct error *pool_unpack(struct cursor *cursor, struct pool *pool);
+
+void files_pack(struct buffer *out, const result_file_vector *files);
+/* Appends to the list. */
+MUST_CHECK struct error *files_unpack(struct cursor *cursor, struct arena *arena,
+                                      result_file_vector *files);
