@@ -10,8 +10,9 @@
 
 enum {
     MOST_PROCESSES = 5,
-    MOST_MARKS = 20,
-    MOST_LABELS = 20,
+    /* Of marks and of labels. Where every rank has its own, a few show what they are like. */
+    MOST_OF_A_RUN = 20,
+    MOST_OF_A_JOB = 5,
     MOST_FACTIONS = 5,
     MOST_HOSTS = 3,
 };
@@ -33,6 +34,11 @@ static void add_counts(const struct profile *profile, const count_set *counts, c
     counts_as_text(profile, counts, &lines);
     for (struct cursor cursor = cursor_over(buffer_bytes(&lines)); cursor.left; label = "")
         add_line(sink, label, "%s%s", indent, cursor_text(&cursor));
+}
+
+static size_t most_listed(const struct summary *summary)
+{
+    return summary->profile->runs.count > 1 ? MOST_OF_A_JOB : MOST_OF_A_RUN;
 }
 
 static void add_rest(struct sink *sink, size_t count, size_t most)
@@ -138,13 +144,13 @@ static const char *rank_of(const struct summary *summary, uint32_t run, struct b
 static void add_marks(const struct summary *summary, struct sink *sink)
 {
     SCOPED(buffer_deinit) struct buffer rank = {0};
-    for (size_t index = 0; index < MIN(summary->marks.count, MOST_MARKS); index++) {
+    for (size_t index = 0; index < MIN(summary->marks.count, most_listed(summary)); index++) {
         const struct profile_mark *mark = summary->marks.items[index];
         add_line(sink, index ? "" : "Marks", "%.3f s%s: %s%s%s", seconds_of(mark->time),
                  rank_of(summary, mark->run, &rank), mark_names[mark->kind], mark->text ? ", " : "",
                  profile_text(summary->profile, mark->text));
     }
-    add_rest(sink, summary->marks.count, MOST_MARKS);
+    add_rest(sink, summary->marks.count, most_listed(summary));
 }
 
 static void add_processes(struct summary *summary, struct sink *sink)
@@ -179,10 +185,10 @@ void summary_write_text(struct summary *summary, const char *result_path, struct
     add_line(sink, "Result", "%s%s", result_path,
              profile_is_finished(profile) ? "" : " (unfinished)");
     add_line(sink, "Command", "%s", profile_text(profile, run->command));
-    for (size_t index = 0; index < MIN(profile->labels.count, MOST_LABELS); index++)
+    for (size_t index = 0; index < MIN(profile->labels.count, most_listed(summary)); index++)
         add_line(sink, index ? "" : "Labels", "%s",
                  profile_text(profile, profile->labels.items[index]));
-    add_rest(sink, profile->labels.count, MOST_LABELS);
+    add_rest(sink, profile->labels.count, most_listed(summary));
     if (summary->job.roster.size)
         add_ranks(summary, sink);
     add_hosts(summary, sink);
