@@ -2,19 +2,22 @@
 #pragma once
 
 #include "finalizer/catalog.h"
+#include "finalizer/path_index.h"
 #include "store/profile.h"
 
 /* A zeroed one needs no cleanup. */
 struct call_tree {
     struct profile *profile;
     const struct catalog *catalog;
-    /* For each module, from address to frame; and from (parent, frame) to node. */
+    /* For each module, from address to frame. */
     VECTOR(struct map) frames_by_address;
-    struct map nodes;
+    struct path_index nodes;
 
     /* From the ids of the file being read to the profile's rows; NO_INDEX for lost ones. */
     struct map file_modules;
     index_vector file_frames, file_nodes;
+    /* The hash of the path of each of its nodes. */
+    index_vector file_hashes;
     /* How many more ids the file may skip, which bounds what a malformed one can allocate. */
     uint64_t skippable;
 };
@@ -25,9 +28,16 @@ MUST_CHECK struct error *call_tree_begin_file(struct call_tree *tree, size_t fil
 MUST_CHECK struct error *call_tree_add_frames(struct call_tree *tree,
                                               const struct raw_frames *frames);
 MUST_CHECK struct error *call_tree_add_nodes(struct call_tree *tree, const struct raw_nodes *nodes);
-/* From the file's id to the profile's. A lost node becomes an unknown frame of a cut stack. */
-MUST_CHECK struct error *call_tree_translate(struct call_tree *tree, uint32_t *node);
+/* An unknown frame of a cut stack, which stands for nodes that are lost. */
+MUST_CHECK struct error *call_tree_find_unknown(struct call_tree *tree, uint32_t *node);
 /* Adds the tree of another profile of the same catalog, and gives each of its nodes' new id. */
 MUST_CHECK struct error *call_tree_absorb(struct call_tree *tree, const struct profile *other,
                                           index_vector *nodes);
 void call_tree_deinit(struct call_tree *tree);
+
+/* From the file's id to the profile's. */
+MUST_CHECK static inline struct error *call_tree_translate(struct call_tree *tree, uint32_t *node)
+{
+    *node = *node < tree->file_nodes.count ? tree->file_nodes.items[*node] : NO_INDEX;
+    return *node != NO_INDEX && *node >= NODE_ROOTS ? NULL : call_tree_find_unknown(tree, node);
+}
