@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-from bench import bundling, collecting, searching, symbolizing
+from bench import bundling, collecting, fleet, searching, symbolizing
 from bench.measure import ROOT
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "agreement": symbolizing.run_agreement,
     "search": searching.run,
     "bundles": bundling.run,
+    "fleet": fleet.run,
 }
 
 

@@ -2,7 +2,7 @@
  * Takes system time out of the samples that cover it, so that they can be compared with samples
  * that never see it.
  *
- * A sample that was taken in the kernel is dropped. The timer sampler cannot always tell, so what
+ * A sample that was taken in the kernel is dropped. The timer sampler cannot tell, so what
  * remains of its processes' system time comes off their samples in the C library, where system
  * calls are made, and only what those cannot account for off all others.
  */
