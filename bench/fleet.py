@@ -89,10 +89,11 @@ def run() -> None:
     generate("fleet", 1)
     generate("tenth", 10)
     f = Figures().gather(one_round, ROUNDS)
+    rate = RANKS * SAMPLES / f["fleet"] / 1e6
     ratio = f.ratio("perf", "fleet") * RANKS * SAMPLES / perf_samples
     show(
         "Finalize fleet",
-        f"{f['fleet']:.1f} s, {RANKS * SAMPLES / f['fleet'] / 1e6:.1f} million samples a second, {ratio:.0f} times perf's",
+        f"{f['fleet']:.1f} s, {rate:.1f} million samples a second, {ratio:.0f} times perf's",
         f"perf script {perf_samples / f['perf']:,.0f} a second",
         "200 times",
         ratio >= 200,
