@@ -5,11 +5,12 @@ import os
 import sys
 import tempfile
 
-from bench import bundling, collecting, fleet, searching, symbolizing
+from bench import bundling, collecting, endurance, fleet, searching, symbolizing
 from bench.measure import ROOT
 
 PARTS = {
     "collect": collecting.run,
+    "endurance": endurance.run,
     "symbolize": symbolizing.run,
     "agreement": symbolizing.run_agreement,
     "search": searching.run,

@@ -11,6 +11,7 @@ import time
 
 from bench.measure import PYTHON_WORKLOAD, ROUNDS, Figures, output_of, show
 
+TIMER = ["-sampler", "timer"]
 PERF = ["perf", "record", "-q", "-z", "--call-graph", "dwarf", "-o", "perf.data", "-F"]
 
 # Runs a script, then prints when it ended, how long it took, and the CPU time of its process.
@@ -24,9 +25,18 @@ os._exit(0)
 """
 
 
-def defprof(frequency: int) -> list[str]:
+def defprof(frequency: int, *options: str) -> list[str]:
     shutil.rmtree("res", ignore_errors=True)
-    return ["defprof", "collect", "-q", "-r", "res", "-frequency", str(frequency), "--"]
+    return ["defprof", "collect", "-q", "-r", "res", "-frequency", str(frequency), *options, "--"]
+
+
+def quality(name: str) -> dict[str, float]:
+    summary = json.loads(output_of("defprof", "report", "summary", "-r", "res", "-format", "json"))
+    return {
+        f"{name} bytes": summary["raw_bytes"] / summary["samples"],
+        f"{name} complete": summary["complete_stack_percent"],
+        f"{name} rate": summary["samples"] / summary["cpu_seconds"],
+    }
 
 
 def perf(frequency: int) -> list[str]:
@@ -81,15 +91,15 @@ def one_round() -> dict[str, float]:
     figures = (
         observe("bare", []) | observe("default", defprof(200)) | observe("fast", defprof(1000))
     )
-    summary = json.loads(output_of("defprof", "report", "summary", "-r", "res", "-format", "json"))
-    figures["fast bytes"] = summary["raw_bytes"] / summary["samples"]
-    figures["fast complete"] = summary["complete_stack_percent"]
+    figures |= quality("fast")
+    figures |= observe("timer", defprof(1000, *TIMER)) | quality("timer")
+    figures |= observe("timer default", defprof(200, *TIMER))
     figures |= observe("perf", perf(1000))
     samples, complete = perf_samples()
     figures["perf bytes"] = os.path.getsize("perf.data") / samples
     figures["perf complete"] = 100 * complete / samples
     # What is left after the wrapper's last reading is the program's exit, with or without us.
-    for name in ("default", "fast", "perf"):
+    for name in ("default", "fast", "timer", "timer default", "perf"):
         own = figures[f"{name} overhead"] - figures["bare overhead"]
         figures[f"{name} share"] = 100 * own / figures[f"{name} used"]
     return figures | observe("short", defprof(100))
@@ -102,17 +112,61 @@ def slowdown() -> None:
         return (
             observe("bare", [], "1")
             | observe("ours", defprof(1000), "1")
+            | observe("timer", defprof(1000, *TIMER), "1")
             | observe("perf", perf(1000), "1")
         )
 
     f = Figures().gather(one_turn, 6 * ROUNDS)
-    ours, theirs = (f.ratio(f"{name} elapsed", "bare elapsed") for name in ("ours", "perf"))
+    theirs = f.ratio("perf elapsed", "bare elapsed")
+    for name, title in (("ours", "1 kHz"), ("timer", "timer sampler")):
+        ours = f.ratio(f"{name} elapsed", "bare elapsed")
+        show(
+            f"Target's time against bare, {title}",
+            f"{ours:.3f}",
+            f"perf {theirs:.3f}",
+            "no more than perf",
+            ours <= theirs,
+        )
+
+
+def show_timer(f: Figures) -> None:
+    rate = f"{f['timer rate']:.0f} Hz"
     show(
-        "Target's time against bare, 1 kHz",
-        f"{ours:.3f}",
-        f"perf {theirs:.3f}",
-        "no more than perf",
-        ours <= theirs,
+        "Timer: wait after exit",
+        f"{f['timer wait']:.1f} ms",
+        f"bare {f['bare wait']:.1f} ms",
+        "10 times bare",
+        f.ratio("timer wait", "bare wait") <= 10,
+    )
+    show(
+        f"Timer: raw bytes a sample, {rate}",
+        f"{f['timer bytes']:.1f}",
+        "",
+        "16",
+        f["timer bytes"] <= 16,
+    )
+    show(
+        "Timer: complete stacks",
+        f"{f['timer complete']:.2f}%",
+        "",
+        "99.9%",
+        f["timer complete"] >= 99.9,
+    )
+    show(
+        f"Timer: collector CPU, {rate}",
+        f"{f['timer share']:.2f}%",
+        "",
+        "1.5%",
+        f["timer share"] <= 1.5,
+    )
+    share = f["timer default share"]
+    show("Timer: collector CPU, 200 Hz", f"{share:.2f}%", "", "0.5%", share <= 0.5)
+    show(
+        "Timer: collector memory",
+        f"{f['timer memory']:.1f} MiB",
+        "",
+        "24 MiB",
+        f["timer memory"] < 24,
     )
 
 
@@ -161,4 +215,5 @@ def run() -> None:
     show(
         "Collector CPU, 200 Hz, a run ten times as long", f"{share:.2f}%", "", "0.5%", share <= 0.5
     )
+    show_timer(f)
     slowdown()

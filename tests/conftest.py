@@ -24,7 +24,8 @@ def installed():
     for part in ("bin", "lib"):
         shutil.copytree(harness.BUILD / part, prefix / part)
     os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
-    for name in ("COLUMNS", "DEFPROF_SEARCH_DIRS", "DEBUGINFOD_URLS", "NO_COLOR"):
+    ours = [name for name in os.environ if name.startswith("DEFPROF_") and name != "DEFPROF_BUILD"]
+    for name in ("COLUMNS", "DEBUGINFOD_URLS", "NO_COLOR", *ours):
         os.environ.pop(name, None)
     yield prefix
     remove_tree(prefix)
@@ -51,3 +52,10 @@ def here(installed, monkeypatch):
 def user(request):
     """A prefix for a command. The second is an ordinary user even if the tests run as root."""
     return harness.UNPRIVILEGED if request.param == "unprivileged" else []
+
+
+@pytest.fixture(params=["perf", "timer"])
+def sampler(request, monkeypatch):
+    """Every collection in the test uses this one."""
+    monkeypatch.setenv("DEFPROF_SAMPLER", request.param)
+    return request.param

@@ -90,12 +90,23 @@ static void report_new_name(void)
     }
 }
 
-/* A coroutine's stack may end anywhere, and the kernel stops there where memcpy would crash. */
-static void copy_blindly(void *into, uint64_t from, size_t size)
+/* Not memcpy, which a program's sanitizer checks, and would find reading between variables. */
+static void copy_plainly(uint8_t *into, uint64_t from, size_t size)
 {
-    ssize_t copied = process_vm_readv(session.pid, &(struct iovec){into, size}, 1,
-                                      &(struct iovec){(void *)from, size}, 1, 0);
-    memset((char *)into + MAX(copied, 0), 0, size - (size_t)MAX(copied, 0));
+    typedef uint8_t block __attribute__((vector_size(32), aligned(1), may_alias));
+    size_t done = 0;
+    for (; done + sizeof(block) <= size; done += sizeof(block))
+        *(block *)(into + done) = *(const volatile block *)(from + done);
+    for (; done < size; done++)
+        into[done] = *(const volatile uint8_t *)(from + done);
+}
+
+/* A coroutine's stack may end anywhere, and the kernel stops there where we would crash. */
+static void copy_blindly(uint8_t *into, uint64_t from, size_t size)
+{
+    long copied = syscall(SYS_process_vm_readv, session.pid, &(struct iovec){into, size}, 1,
+                          &(struct iovec){(void *)from, size}, 1, 0);
+    memset(into + MAX(copied, 0), 0, size - (size_t)MAX(copied, 0));
 }
 
 static void write_sample(const ucontext_t *context, uint32_t periods)
@@ -114,10 +125,7 @@ static void write_sample(const ucontext_t *context, uint32_t periods)
     }
     struct runtime_sample *written = (void *)(reservation.record + 1);
     *written = sample;
-    if (is_on_own_stack)
-        memcpy(written + 1, (const void *)sp, size);
-    else
-        copy_blindly(written + 1, sp, size);
+    (is_on_own_stack ? copy_plainly : copy_blindly)((uint8_t *)(written + 1), sp, size);
     has_samples_since_snapshot = true;
     record_commit(reservation);
 }

@@ -1,12 +1,13 @@
 /*
- * restricted cluster|no-perf COMMAND...: runs a command as if its file system had no locks, hard
- * links or writable maps, or as if a container forbade perf events.
+ * restricted cluster|no-perf=ERRNO COMMAND...: runs a command as if its file system had no locks,
+ * hard links or writable maps, or as if a container forbade perf events.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -39,12 +40,13 @@ static struct sock_filter cluster[] = {
     ALLOW,
 };
 
-static struct sock_filter no_perf[] = {LOAD(nr), FAIL_IF(SYS_perf_event_open, EPERM), ALLOW};
-
 int main(int count, char **arguments)
 {
+    const char *cause = count > 1 ? strchr(arguments[1], '=') : NULL;
+    struct sock_filter no_perf[] = {
+        LOAD(nr), FAIL_IF(SYS_perf_event_open, cause ? strtoul(cause + 1, NULL, 10) : 0), ALLOW};
     struct sock_fprog program = {sizeof(cluster) / sizeof(*cluster), cluster};
-    if (count > 1 && strcmp(arguments[1], "no-perf") == 0)
+    if (cause)
         program = (struct sock_fprog){sizeof(no_perf) / sizeof(*no_perf), no_perf};
     if (count > 2 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0)

@@ -1,11 +1,14 @@
 """Building the test programs, running the real commands, and reading what they print."""
 
 import collections
+import contextlib
+import errno
 import json
 import os
 import pathlib
 import re
 import shutil
+import signal
 import subprocess
 import time
 
@@ -19,7 +22,11 @@ UNPRIVILEGED = (
 )
 NO_BUILD_ID = "-Wl,--build-id=none"
 FIXED_BUILD_ID = "-Wl,--build-id=0x1122334455667788"
+CLOCK_MONOTONIC_COARSE = 6
 OUTER = ["main", "outer"]
+BOTH_SAMPLERS = pytest.mark.usefixtures("sampler")
+ONLY_PERF = pytest.mark.parametrize("sampler", ["perf"], indirect=True)
+ONLY_TIMER = pytest.mark.parametrize("sampler", ["timer"], indirect=True)
 
 
 def run(*words, status=0, **options):
@@ -85,6 +92,17 @@ def stolen_seconds():
         return int(statistics.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
+def missed_ticks(done):
+    """A thread's timer is checked on the kernel's tick, which one that shares its CPU often misses."""
+    figures = re.search(r"collected (\d+) sample.*\n.* ([\d.]+) s user", done.stderr or "")
+    uses_timer = (
+        "timer" in [os.environ.get("DEFPROF_SAMPLER"), *done.args]
+        or "using the timer" in done.stderr
+    )
+    tick = time.clock_getres(CLOCK_MONOTONIC_COARSE)
+    return uses_timer and figures and 10 < int(figures[1]) < 0.7 * float(figures[2]) / tick
+
+
 def collect(*command, result="res", options=(), user=(), **more):
     """Collects again if the machine itself was paused meanwhile, as virtual ones are.
 
@@ -95,7 +113,9 @@ def collect(*command, result="res", options=(), user=(), **more):
         start, stolen = time.monotonic(), stolen_seconds()
         done = run(*user, *collect_command(*command, result=result, options=options), **more)
         was_paused = stolen_seconds() - stolen > 0.015 + 0.02 * (time.monotonic() - start)
-        if attempt == attempts or not (was_paused or "could not keep up" in done.stderr):
+        if attempt == attempts or not (
+            was_paused or missed_ticks(done) or "could not keep up" in done.stderr
+        ):
             break
         shutil.rmtree(result)
     return done
@@ -186,3 +206,54 @@ def in_namespace(kinds):
     if run(*prefix, "true", status=None).returncode:
         pytest.skip("the kernel does not let this user create namespaces")
     return prefix
+
+
+def control(*words, result="res", user=(), **more):
+    return run(*user, "defprof", "control", *words, "-r", result, **more)
+
+
+def status_of(result="res", user=()):
+    (row,) = json.loads(control("status", "-format", "json", result=result, user=user).stdout)
+    return row
+
+
+def is_finished(result="res"):
+    return (
+        bool(list(pathlib.Path(result).glob("raw/*/*")))
+        and report("summary", result=result)["finished"]
+    )
+
+
+def warnings(result="res"):
+    return "\n".join(report("summary", result=result)["warnings"])
+
+
+@contextlib.contextmanager
+def started(*words, **options):
+    """A process with pipes of text, which is killed if the test leaves it running."""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(
+        [str(word) for word in words],
+        text=True,
+        bufsize=1,
+        start_new_session=True,
+        **pipes,
+        **options,
+    ) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def order(process, line):
+    """Has a running obedient.c do something, and returns its answer."""
+    print(line, file=process.stdin)
+    return process.stdout.readline().strip()
+
+
+def without_perf(cause=errno.EPERM):
+    """A prefix that runs a command as a container that forbids perf events would."""
+    return [build("restricted", "restricted.c"), f"no-perf={cause}"]

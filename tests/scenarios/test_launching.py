@@ -12,6 +12,7 @@ import time
 
 import pytest
 from harness import (
+    BOTH_SAMPLERS,
     BUILD,
     UNPRIVILEGED,
     assert_known_is_named,
@@ -24,6 +25,8 @@ from harness import (
     run,
     wait_until,
 )
+
+pytestmark = BOTH_SAMPLERS
 
 
 @pytest.fixture

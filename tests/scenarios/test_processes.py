@@ -9,7 +9,9 @@ import time
 
 import pytest
 from harness import (
+    BOTH_SAMPLERS,
     NO_BUILD_ID,
+    ONLY_PERF,
     UNPRIVILEGED,
     about,
     assert_known_is_named,
@@ -26,6 +28,8 @@ from harness import (
     self_seconds,
 )
 
+pytestmark = BOTH_SAMPLERS
+
 
 def ids_printed(done):
     lines = [line.split() for line in done.stdout.splitlines()]
@@ -37,7 +41,7 @@ def seconds_by(key, column):
     return {(row["function"], row[column]): row["self_seconds"] for row in rows}
 
 
-def test_known_cpu_time(user):
+def test_known_cpu_time(user, sampler):
     done = collect(build("app"), 0.1, user=user)
     assert "defprof finalize -r res" in done.stderr
     seconds = self_seconds()
@@ -47,8 +51,9 @@ def test_known_cpu_time(user):
     assert summary["cpu_seconds"] == about(0.5)
     assert summary["user_seconds"] + summary["system_seconds"] == about(0.5)
     assert summary["complete_stack_percent"] > 98
-    assert (summary["finished"], summary["warnings"]) == (True, [])
-    assert (summary["processes"], summary["threads"], summary["sampler"]) == (1, 1, "perf")
+    # On a busy machine it waits for a CPU.
+    assert summary["finished"] and all("mostly waited" in text for text in summary["warnings"])
+    assert (summary["processes"], summary["threads"], summary["sampler"]) == (1, 1, sampler)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +109,7 @@ def test_a_plugin_that_takes_anothers_address_gets_its_own_time(user):
     assert (seconds["first"], seconds["second"]) == (about(0.2), about(0.1))
 
 
+@ONLY_PERF
 def test_a_stalled_collector_loses_samples_but_gives_no_wrong_name():
     plugins = [build_library(f"{name}.so", f"-DHOT={name}") for name in ("first", "second")]
     words = collect_command(build("app", "loader.c"), 0.5, *plugins)
@@ -132,6 +138,7 @@ def test_a_binary_replaced_while_it_runs_keeps_its_identity(flags, user):
     assert_known_is_named()
 
 
+@ONLY_PERF
 def test_a_binary_deleted_before_the_collector_sees_it_is_known_by_its_build_id():
     build("app", "known.c", "-no-pie")
     shutil.copy("app", "kept")
@@ -195,6 +202,7 @@ def test_raw_data_is_on_disk_within_a_second():
     assert not summary["finished"] and "unfinished" in summary["warnings"][0]
 
 
+@ONLY_PERF
 def test_little_locked_memory_gives_smaller_rings():
     collect(build("app"), user=[*UNPRIVILEGED, "prlimit", "--memlock=65536"])
     assert_known_is_named()

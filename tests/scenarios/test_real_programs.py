@@ -1,8 +1,21 @@
 """Debian's own programs, and the README's demonstration."""
 
-from harness import ROOT, collect, finalize, in_build_id_tree, module, report, run, self_seconds
+import math
+
+from harness import (
+    BOTH_SAMPLERS,
+    ROOT,
+    collect,
+    finalize,
+    in_build_id_tree,
+    module,
+    report,
+    run,
+    self_seconds,
+)
 
 
+@BOTH_SAMPLERS
 def test_python(user):
     script = (ROOT / "bench" / "interpreter_work.py").read_text()
     collect("/usr/bin/python3.11", "-", 1, user=user, input=script)
@@ -14,6 +27,22 @@ def test_python(user):
     assert row["debug_path"] == str(in_build_id_tree("/usr/lib/debug", "/usr/bin/python3.11"))
 
 
+def test_the_samplers_agree_on_python():
+    shares, counts = {}, {}
+    for name in ("perf", "timer"):
+        script = ROOT / "bench" / "interpreter_work.py"
+        collect("/usr/bin/python3.11", script, 4, result=name, options=["-sampler", name])
+        rows = report("hotspots", "-inline-mode", "off", result=name)
+        shares[name] = {row["function"]: row["self_percent"] / 100 for row in rows}
+        counts[name] = sum(row["samples"] for row in rows)
+    for function in [*shares["perf"]][:10] + [*shares["timer"]][:10]:
+        ours, theirs = (shares[name].get(function, 0) for name in shares)
+        share = (ours + theirs) / 2
+        error = math.sqrt(share * (1 - share) * sum(1 / count for count in counts.values()))
+        assert abs(ours - theirs) < 5 * error, function
+
+
+@BOTH_SAMPLERS
 def test_lammps(user, here, monkeypatch):
     for name, value in [
         ("HOME", here),

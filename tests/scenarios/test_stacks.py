@@ -4,6 +4,9 @@ import re
 
 import pytest
 from harness import (
+    BOTH_SAMPLERS,
+    ONLY_PERF,
+    ONLY_TIMER,
     PROGRAMS,
     about,
     assert_known_is_named,
@@ -17,8 +20,10 @@ from harness import (
     run,
     self_seconds,
     stacks,
+    warnings,
 )
 
+pytestmark = BOTH_SAMPLERS
 CALLER = ["main", "caller"]
 
 
@@ -27,6 +32,7 @@ def run_stacks(*arguments, flags=(), user=()):
     collect(app, *arguments, user=user)
 
 
+@ONLY_PERF
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 @pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static"])
@@ -69,18 +75,36 @@ def test_deep_recursion_is_whole_and_counts_once():
     assert row["total_seconds"] == about(0.15)
 
 
-def test_recursion_past_the_copy_is_marked_as_cut():
+def test_recursion_past_the_copy_is_marked_as_cut(monkeypatch):
+    monkeypatch.setenv("DEFPROF_STACK_SIZE", "60000")
     run_stacks("recursion", 20000)
+
     assert {(stack[0], *set(stack[1:])) for stack in callers_of("leaf")} == {
         ("[truncated]", "recurse")
     }
-    assert any("cut short" in warning for warning in report("summary")["warnings"])
+    assert report("summary")["complete_stack_percent"] < 20
 
 
-def test_a_large_frame_is_marked_as_cut():
+@ONLY_PERF
+def test_a_large_frame_is_marked_as_cut_and_the_timer_is_recommended():
     run_stacks("large-frame")
     assert callers_of("leaf") == [["[truncated]", "large_frame"]]
-    assert report("summary")["complete_stack_percent"] < 20
+    assert re.search("cut short.*-sampler timer", warnings())
+
+
+@ONLY_TIMER
+def test_a_large_frame_is_whole_with_the_timer(user):
+    run_stacks("large-frame", user=user)
+    assert callers_of("leaf") == [[*CALLER, "large_frame"]]
+
+
+@ONLY_TIMER
+def test_fortran_with_megabytes_of_local_arrays_in_openmp_threads():
+    app = build("app", "arrays.f90", "-fopenmp", "-fno-inline")
+    collect("env", "OMP_STACKSIZE=16M", "OMP_NUM_THREADS=2", app)
+    found = [stack for stack in stacks() if stack[-1].endswith("relax")]
+    assert {stack[0] == "_start" for stack in found} == {True, False}
+    assert not any("[truncated]" in stack for stack in found)
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-omit-frame-pointer"]])

@@ -1,0 +1,87 @@
+"""Code that has no file, has left its file, or comes and goes at a high rate."""
+
+import collections
+import os
+
+from harness import (
+    BOTH_SAMPLERS,
+    about,
+    build,
+    build_library,
+    callers_of,
+    collect,
+    finalize,
+    in_namespace,
+    module,
+    report,
+    self_seconds,
+    warnings,
+)
+
+pytestmark = BOTH_SAMPLERS
+
+
+def test_jit_code_is_named_from_a_map_that_is_gone(user):
+    collect(build("app", "moving.c"), user=user)
+    seconds = self_seconds("-filter", "module=[jit]")
+    assert (seconds["JS:hot loop app.js:1"], seconds["listed late"]) == (about(0.3), about(0.1))
+    # Until the map is next read, it is not known which of the two was running.
+    assert 0.2 < seconds["successor"] < 0.85 and sum(seconds.values()) == about(1.3)
+    assert module("[jit]")["status"] == "resolved"
+
+
+def test_a_library_in_a_memfd_travels_with_the_result(user):
+    library = build_library("plugin.so", "-DHOT=hot")
+    collect(build("app", "moving.c"), "memfd", library, user=user)
+    library.unlink()
+    finalize("-strict")
+    assert self_seconds()["hot"] == about(0.6)
+
+
+def test_a_library_in_a_closed_memfd_is_unwound_and_identified(user):
+    library = build_library("elsewhere/plugin.so", "-DHOT=hot")
+    collect(build("app", "moving.c"), "closed-memfd", library, user=user)
+    finalize("-search-dir", "elsewhere", "-strict")
+    assert self_seconds()["hot"] == about(0.6)
+    assert all(stack[0] == "main" for stack in callers_of("hot"))
+
+
+def test_a_program_in_another_mount_namespace_is_not_taken_for_ours():
+    inside = build("inside/app", "known.c")
+    outside = build("outside/app", "known.c", "-DHEAVY=wrong", "-DOTHER_CODE=5")
+    script = f"mount --bind inside outside && exec {outside} 0.15"
+    collect(*in_namespace(["-m"]), "sh", "-c", script)
+    finalize()
+    assert module("app")["status"] == "mismatch" and "wrong" not in self_seconds()
+    finalize("-search-dir", inside.parent)
+    assert self_seconds()["heavy"] == about(0.45)
+
+
+def test_text_that_was_moved_onto_anonymous_pages_keeps_its_names(user):
+    collect(build("app", "moving.c"), "moved", build_library("plugin.so", "-DHOT=hot"), user=user)
+    assert self_seconds()["hot"] == about(0.6)
+    assert all(stack[0] == "main" for stack in callers_of("hot"))
+
+
+def test_moved_text_that_was_changed_gets_no_names():
+    collect(build("app", "moving.c"), "changed", build_library("plugin.so", "-DHOT=hot"))
+    assert "hot" not in self_seconds() and module("[anonymous]")["self_seconds"] == about(0.6)
+    assert "made at run time" in warnings()
+
+
+def test_exceptions_and_dlopen_at_a_high_rate_change_nothing(user):
+    plugins = [build_library(f"{name}.so", f"-DHOT={name}") for name in ("first", "second")]
+    done = collect(
+        build("app", "storm.cpp"),
+        *plugins,
+        options=["-frequency", 5000, "-off-cpu"],
+        user=user,
+        status=3,
+    )
+    assert done.stdout == "0 failures\n"
+    # Each thread loads one of the two, and they keep taking each other's place.
+    by_thread = collections.defaultdict(set)
+    for row in report("hotspots", "-group-by", "thread,module"):
+        if row["module"] in map(os.path.basename, plugins):
+            by_thread[row["tid"]].add(row["module"])
+    assert sorted(map(list, by_thread.values())) == [["first.so"], ["second.so"]]
