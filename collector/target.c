@@ -70,6 +70,20 @@ struct error *target_init(struct target *target, char *const *command,
     return NULL;
 }
 
+struct error *target_explain_failure(const char *name, int cause)
+{
+    struct error *error = error_system(cause, "cannot run %s", name);
+    bool is_path = strchr(name, '/');
+    if (cause != ENOENT)
+        return error;
+    if (access(name, F_OK) != 0)
+        return error_advise(error, is_path ? "check the path" : "no such command is in PATH");
+    if (is_path)
+        return error_advise(error, "the file is there, but its interpreter is not (a script with "
+                                   "CRLF line ends does this)");
+    return error_advise(error, "it is not in PATH; did you mean ./%s?", name);
+}
+
 struct error *target_start(struct target *target, const struct target_setup *setup)
 {
     /* A successful exec closes the child's end. */
@@ -77,18 +91,7 @@ struct error *target_start(struct target *target, const struct target_setup *set
     send(target->gate, setup, sizeof(*setup), MSG_NOSIGNAL);
     bool failed = read(target->gate, &cause, sizeof(cause)) == sizeof(cause);
     close_descriptor(&target->gate);
-    if (!failed)
-        return NULL;
-    struct error *error = error_system(cause, "cannot run %s", target->name);
-    bool is_path = strchr(target->name, '/');
-    if (cause != ENOENT)
-        return error;
-    if (access(target->name, F_OK) != 0)
-        return error_advise(error, is_path ? "check the path" : "no such command is in PATH");
-    if (is_path)
-        return error_advise(error, "the file is there, but its interpreter is not (a script with "
-                                   "CRLF line ends does this)");
-    return error_advise(error, "it is not in PATH; did you mean ./%s?", target->name);
+    return failed ? target_explain_failure(target->name, cause) : NULL;
 }
 
 void target_cancel(struct target *target)

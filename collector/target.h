@@ -35,6 +35,8 @@ MUST_CHECK struct error *target_init(struct target *target, char *const *command
                                      const struct inherited_signals *inherited);
 /* The error's number is that of the failed exec. */
 MUST_CHECK struct error *target_start(struct target *target, const struct target_setup *setup);
+/* For an exec that failed with that errno value. */
+ERROR_CONSTRUCTOR struct error *target_explain_failure(const char *name, int cause);
 /* Ends and reaps a child that never called exec. */
 void target_cancel(struct target *target);
 /* Reaps a child that has ended. */
