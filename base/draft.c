@@ -97,6 +97,14 @@ struct error *draft_publish_new(struct draft *draft, const char *path)
     return publish(draft, path, rename_without_replacing);
 }
 
+struct error *draft_publish_directory(struct draft *draft, const char *path)
+{
+    if (rename(buffer_text(&draft->path), path) != 0)
+        return error_system(errno == ENOTEMPTY ? EEXIST : errno, "cannot write %s", path);
+    draft->path.size = 0;
+    return NULL;
+}
+
 void draft_deinit(struct draft *draft)
 {
     if (draft->is_open) {
@@ -119,6 +127,11 @@ struct error *draft_write_file(const char *directory, const char *name, struct b
     return draft_publish(&draft, path);
 }
 
+bool draft_is_name(const char *name)
+{
+    return text_starts_with(name, PREFIX);
+}
+
 static bool is_abandoned(int directory, const char *name)
 {
     const char *owner = name + strlen(PREFIX);
@@ -137,6 +150,6 @@ void draft_sweep(const char *directory)
 {
     SCOPED(close_directory) DIR *listing = opendir(directory);
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (text_starts_with(entry->d_name, PREFIX) && is_abandoned(dirfd(listing), entry->d_name))
+        if (draft_is_name(entry->d_name) && is_abandoned(dirfd(listing), entry->d_name))
             remove_tree(dirfd(listing), entry->d_name);
 }

@@ -21,11 +21,15 @@ MUST_CHECK struct error *draft_init_directory(struct draft *draft, const char *d
 MUST_CHECK struct error *draft_publish(struct draft *draft, const char *path);
 /* The same, but fails with EEXIST rather than replace anything. */
 MUST_CHECK struct error *draft_publish_new(struct draft *draft, const char *path);
+/* For a directory. Fails with EEXIST unless `path` is absent or an empty directory, even on NFS. */
+MUST_CHECK struct error *draft_publish_directory(struct draft *draft, const char *path);
 /* Removes the draft unless it was published. */
 void draft_deinit(struct draft *draft);
 
 /* All three steps, for contents that are in memory. */
 MUST_CHECK struct error *draft_write_file(const char *directory, const char *name,
                                           struct bytes contents);
+/* Whether an entry of a directory is a draft. */
+bool draft_is_name(const char *name);
 /* Removes drafts whose writers are gone: dead on this host, or idle for a day on another. */
 void draft_sweep(const char *directory);

@@ -23,9 +23,17 @@ struct checksum_job {
     struct bytes build_id;
     const char *path;
 
-    struct sha256 code, file;
+    struct checksums sums;
     struct error *error, *copy_error;
 };
+
+/* A descriptor survives a rename, but not an overwrite. */
+static struct error *check_unchanged(const struct checksum_job *job, struct stat *now)
+{
+    return fstat(job->descriptor, now) != 0 || !file_unchanged(&job->status, now)
+               ? error_new("it was overwritten while the program ran")
+               : NULL;
+}
 
 static struct error *compute(struct checksum_job *job, const atomic_bool *cancelled)
 {
@@ -33,14 +41,25 @@ static struct error *compute(struct checksum_job *job, const atomic_bool *cancel
     TRY(elf_file_open_descriptor(&file, job->descriptor));
     uint64_t code_start, code_end;
     elf_file_code_span(&file, &code_start, &code_end);
-    TRY(identity_code_checksum(&file, code_end == 0, cancelled, &job->code));
+    TRY(identity_code_checksum(&file, code_end == 0, cancelled, &job->sums.code));
     if (!job->build_id.size)
-        TRY(sha256_of_file(job->descriptor, (uint64_t)job->status.st_size, cancelled, &job->file));
-    /* A descriptor survives a rename, but not an overwrite. */
+        TRY(sha256_of_file(job->descriptor, (uint64_t)job->status.st_size, cancelled,
+                           &job->sums.file));
     struct stat now;
-    if (fstat(job->descriptor, &now) != 0 || !file_unchanged(&job->status, &now))
-        return error_new("it was overwritten while the program ran");
-    return NULL;
+    return check_unchanged(job, &now);
+}
+
+static struct error *obtain(struct checksummer *checksummer, struct checksum_job *job,
+                            const atomic_bool *cancelled)
+{
+    struct stat now;
+    TRY(check_unchanged(job, &now));
+    if (checksum_board_look(&checksummer->board, &now, job->build_id, &checksummer->is_ending,
+                            &job->sums))
+        return NULL;
+    struct error *error = compute(job, cancelled);
+    checksum_board_post(&checksummer->board, error ? NULL : &job->sums);
+    return error;
 }
 
 static void run(void *context, struct job *any)
@@ -51,11 +70,13 @@ static void run(void *context, struct job *any)
     bool keeps =
         (checksummer->keeps_all && *job->path == '/') || text_starts_with(job->path, "/memfd:");
     bool may_give_up = job->build_id.size && !keeps;
-    job->error = compute(job, may_give_up ? &checksummer->out_of_time : NULL);
+    job->error = obtain(checksummer, job, may_give_up ? &checksummer->out_of_time : NULL);
     if (!job->error && keeps)
-        job->copy_error = keep_binary(checksummer->keep_in,
-                                      job->build_id.size ? job->build_id : sha256_bytes(&job->file),
-                                      path_base(job->path), job->descriptor, &job->status);
+        job->copy_error =
+            keep_binary(checksummer->keep_in,
+                        &(struct kept_file){
+                            job->build_id.size ? job->build_id : sha256_bytes(&job->sums.file),
+                            job->sums.code, path_base(job->path), job->descriptor, &job->status});
     close_descriptor(&job->descriptor);
 }
 
@@ -101,9 +122,9 @@ static struct error *record(struct raw_writer *writer, const struct checksum_job
     if (job->error) {
         identity->remark = job->error->message;
     } else {
-        identity->code_sha256 = sha256_bytes(&job->code);
+        identity->code_sha256 = sha256_bytes(&job->sums.code);
         if (!job->build_id.size)
-            identity->file_sha256 = sha256_bytes(&job->file);
+            identity->file_sha256 = sha256_bytes(&job->sums.file);
     }
     TRY(identity_keep(identity, &module->arena));
     /* Readers keep the image from the first record. */
@@ -125,6 +146,7 @@ struct error *checksummer_collect(struct checksummer *checksummer)
 
 struct error *checksummer_finish(struct checksummer *checksummer)
 {
+    checksummer->is_ending = true;
     worker_wait(&checksummer->worker, clock_now() + GRACE_AT_EXIT);
     checksummer->out_of_time = true;
     worker_wait(&checksummer->worker, UINT64_MAX);
@@ -133,6 +155,7 @@ struct error *checksummer_finish(struct checksummer *checksummer)
 
 void checksummer_deinit(struct checksummer *checksummer)
 {
-    checksummer->out_of_time = true;
+    checksummer->is_ending = checksummer->out_of_time = true;
     worker_deinit(&checksummer->worker, release);
+    checksum_board_deinit(&checksummer->board);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/worker.h"
+#include "collector/checksum_board.h"
 #include "collector/module.h"
 #include "store/raw_writer.h"
 
@@ -11,7 +12,11 @@ struct checksummer {
     /* The result to copy files into, and whether to copy all. Set them before the first request. */
     const char *keep_in;
     bool keeps_all;
+    /* Likewise its `job`. The rest belongs to the thread. */
+    struct checksum_board board;
     struct worker worker;
+    /* Ends the wait for other ranks. */
+    atomic_bool is_ending;
     /* Ends the work on modules that a build-id identifies already. */
     atomic_bool out_of_time;
 };

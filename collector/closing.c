@@ -48,22 +48,33 @@ void closing_print(const struct recording *recording, const struct settings *set
 {
     const struct tracker *tracker = &recording->tracker;
     const struct coverage *coverage = &tracker->coverage;
-    SCOPED(buffer_deinit) struct buffer size = {0}, word = {0};
+    const struct placement *placement = &settings->placement;
+    SCOPED(buffer_deinit) struct buffer size = {0}, word = {0}, who = {0};
+    bool has_company = placement->profiled_count != 1;
+    if (placement->ranks > 1)
+        buffer_printf(&who, "rank %u of %u ", placement->rank, placement->ranks);
+    else if (has_company)
+        buffer_printf(&who, "rank %u ", placement->rank);
     text_append_size(&size, recording->output.written);
     text_append_shell_word(&word, result_path);
-    message_note("collected %" PRIu64 " sample%s in %s (%s): %u thread%s in %u process%s\n"
-                 "%.2f s elapsed, %.2f s user, %.2f s system",
-                 coverage->samples, plural(coverage->samples), result_path, buffer_text(&size),
-                 tracker->processes.threads, plural(tracker->processes.threads),
+    message_note("%scollected %" PRIu64 " sample%s in %s (%s): %u thread%s in %u process%s\n"
+                 "%.2f s elapsed, %.2f s user, %.2f s system%s",
+                 buffer_text(&who), coverage->samples, plural(coverage->samples), result_path,
+                 buffer_text(&size), tracker->processes.threads, plural(tracker->processes.threads),
                  tracker->processes.processes, tracker->processes.processes == 1 ? "" : "es",
                  seconds_of(coverage->elapsed), seconds_of(coverage->user),
-                 seconds_of(coverage->system));
+                 seconds_of(coverage->system),
+                 has_company ? "; the summary covers the other ranks too" : "");
     print_warnings(recording);
-    if (!settings_finalize_at_once(settings))
+    bool will_finalize = settings_finalize_at_once(settings) && placement->profiled_count;
+    if (settings_finalize_at_once(settings) && !will_finalize)
+        message_warning("the launcher does not say how many ranks there are, so none can tell that "
+                        "it is the last, and the result is not finalized");
+    if (!will_finalize)
         message_note(
-            "next, on any host (add -search-dir DIR if the binaries are elsewhere there):\n"
+            "next, %son any host (add -search-dir DIR if the binaries are elsewhere there):\n"
             "defprof finalize -r %s\ndefprof report %s -r %s",
-            buffer_text(&word),
+            has_company ? "once the job has ended, " : "", buffer_text(&word),
             settings->records_waits && coverage->waited > coverage->sampled ? "waits" : "hotspots",
             buffer_text(&word));
 }

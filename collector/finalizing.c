@@ -45,8 +45,16 @@ static struct error *finalize(const struct settings *settings, const char *resul
     return NULL;
 }
 
-void finalize_if_asked(const struct settings *settings, const char *result_path)
+void finalize_if_asked(const struct settings *settings, struct new_result *result, bool is_whole)
 {
-    if (settings_finalize_at_once(settings))
-        message_error(finalize(settings, result_path));
+    const struct placement *placement = &settings->placement;
+    if (!settings_finalize_at_once(settings) || !placement->profiled_count)
+        return;
+    bool is_last;
+    struct error *error =
+        new_result_leave(result, placement->position, placement->profiled_count, &is_last);
+    if (error)
+        message_error(error_advise(error, "run 'defprof finalize' once the job has ended"));
+    else if (is_last && (is_whole || placement->profiled_count > 1))
+        message_error(finalize(settings, buffer_text(&result->path)));
 }

@@ -3,6 +3,10 @@
 #pragma once
 
 #include "collector/settings.h"
+#include "store/new_result.h"
 
-/* Does nothing in the other modes. Every signal must be blocked. Reports its own errors. */
-void finalize_if_asked(const struct settings *settings, const char *result_path);
+/*
+ * Call it once, when the raw file is closed, whole or not: of a job's ranks, the last to do so
+ * finalizes. Does nothing in the other modes. Every signal must be blocked. Reports its own errors.
+ */
+void finalize_if_asked(const struct settings *settings, struct new_result *result, bool is_whole);

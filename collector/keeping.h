@@ -4,8 +4,19 @@
 
 #include <sys/stat.h>
 
-#include "base/buffer.h"
+#include "store/digest.h"
 
-/* `key` is the module's identity_key. Fails if the file is no longer as `status` describes it. */
-MUST_CHECK struct error *keep_binary(const char *result_path, struct bytes key, const char *name,
-                                     int descriptor, const struct stat *status);
+struct kept_file {
+    /* The module's identity_key, and its code checksum. */
+    struct bytes key;
+    struct sha256 code;
+    const char *name;
+    int descriptor;
+    const struct stat *status;
+};
+
+/*
+ * Does nothing if any collector of the result has begun to copy the same contents. Fails if the
+ * file is no longer as its status describes it.
+ */
+MUST_CHECK struct error *keep_binary(const char *result_path, const struct kept_file *file);

@@ -24,7 +24,7 @@ struct launcher {
     pid_t recorder;
     int channel, signals;
     struct target_end end;
-    bool recorded;
+    bool recorded, is_detached;
     /* The signal that has stopped the target, until the launcher has stopped too. */
     int stopped_by;
     /* The controlling terminal, if the launcher leads a job on one; otherwise -1. */
@@ -143,8 +143,10 @@ static void handle(struct launcher *launcher, const struct signalfd_siginfo *sig
 static void hear_recorder(struct launcher *launcher)
 {
     enum packet_kind kind = channel_receive(launcher->channel, 0).kind;
-    if (kind == PACKET_DETACHED)
+    if (kind == PACKET_DETACHED) {
         launcher->recorder = 0;
+        launcher->is_detached = true;
+    }
     if (kind == PACKET_DETACHED || kind == PACKET_NONE)
         close_descriptor(&launcher->channel);
 }
@@ -169,6 +171,14 @@ static void supervise(struct launcher *launcher)
     }
 }
 
+/* Returns the status to exit with. */
+static int report_failed_exec(struct error *error)
+{
+    int status = error->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    message_error(error);
+    return status;
+}
+
 /* Returns 0 if the target is running, or else the status to exit with. */
 static int start(struct launcher *launcher, const struct settings *settings,
                  struct new_result *result)
@@ -188,9 +198,13 @@ static int start(struct launcher *launcher, const struct settings *settings,
         channel_send(launcher->channel, (struct packet){PACKET_STARTED});
         return 0;
     }
-    int status = error->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
-    message_error(error);
-    return status;
+    return report_failed_exec(error);
+}
+
+int launcher_step_aside(char *const *command)
+{
+    execvp(command[0], command);
+    return W_EXITCODE(report_failed_exec(target_explain_failure(command[0], errno)), 0);
 }
 
 struct launch_outcome launcher_run(const struct settings *settings, struct new_result *result,
@@ -208,7 +222,8 @@ struct launch_outcome launcher_run(const struct settings *settings, struct new_r
     close_descriptor(&launcher.channel);
     close_descriptor(&launcher.signals);
     if (!failure)
-        return (struct launch_outcome){launcher.end.wait_status, true, launcher.recorded};
+        return (struct launch_outcome){launcher.end.wait_status, true, launcher.recorded,
+                                       launcher.is_detached};
     target_cancel(&launcher.target);
     check_recorder(&launcher, 0);
     return (struct launch_outcome){W_EXITCODE(failure, 0)};

@@ -27,10 +27,17 @@ static struct error *collect(char *const *arguments, int *wait_status)
     TRY(settings_parse(&settings, arguments));
     if (settings.origin == ORIGIN_NONE)
         return settings.checks_host ? host_check_print(&settings) : NULL;
+    const struct placement *placement = &settings.placement;
+    if (!placement->is_profiled) {
+        *wait_status = settings.command ? launcher_step_aside(settings.command) : 0;
+        return NULL;
+    }
+    /* What the others have to say is in the summary. */
+    message_set_quiet(settings.quiet || placement->position > 0);
     struct inherited_signals inherited;
     signals_take_over(&inherited);
     descriptors_fill_standard();
-    TRY(new_result_init(&result, settings.result_name));
+    TRY(new_result_init(&result, settings.result_name, &placement->claimant));
 
     struct launch_outcome outcome = settings.origin == ORIGIN_LAUNCHED
                                         ? launcher_run(&settings, &result, &inherited)
@@ -38,8 +45,8 @@ static struct error *collect(char *const *arguments, int *wait_status)
     *wait_status = outcome.wait_status;
     if (!outcome.started)
         new_result_abandon(&result);
-    if (outcome.recorded)
-        finalize_if_asked(&settings, buffer_text(&result.path));
+    else if (!outcome.is_detached)
+        finalize_if_asked(&settings, &result, outcome.recorded);
     return NULL;
 }
 

@@ -273,8 +273,8 @@ enum recorder_outcome recorder_run(const struct settings *settings, struct new_r
             (struct pollfd){source == SOURCE_LAUNCHER ? channel : -1, POLLIN, 0};
     enum recorder_outcome outcome = run(&recorder, result, target);
     /* Whoever stopped it from outside goes on when this is done. */
-    if (outcome == RECORDED && recorder.is_detached)
-        finalize_if_asked(settings, recorder.result_path);
+    if (recorder.is_detached)
+        finalize_if_asked(settings, result, outcome == RECORDED);
     recorder_deinit(&recorder);
     return outcome;
 }

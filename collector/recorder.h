@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collector/settings.h"
-#include "store/result.h"
+#include "store/new_result.h"
 
 enum recorder_outcome {
     NEVER_BEGAN,

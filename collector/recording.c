@@ -152,8 +152,7 @@ struct error *recording_init(struct recording *recording, const struct settings 
     tracker->coverage.traits = coverage_traits_of(facts.sampler->name) |
                                (settings_samples_time(settings) ? 0 : COVERAGE_COUNTS_EVENTS) |
                                (settings->records_waits ? COVERAGE_HAS_WAITS : 0);
-    TRY(output_init(&recording->output, take_descriptor(&result->descriptor),
-                    buffer_text(&result->raw_path)));
+    TRY(output_init(&recording->output, result, settings->stage_directory));
     TRY(write_header(recording, settings, facts, realtime));
     return worker_init(&recording->worker, run, recording);
 }

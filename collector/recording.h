@@ -8,7 +8,7 @@
 #include "collector/output.h"
 #include "collector/sampler.h"
 #include "collector/tracker.h"
-#include "store/result.h"
+#include "store/new_result.h"
 
 /* A zeroed one needs no cleanup. It may not move once it has begun. */
 struct recording {

@@ -22,7 +22,7 @@ static const char *const sampler_names[] = {"auto", "perf", "timer", NULL};
 
 /* Options as they were typed, where the settings hold them in another form. */
 struct typed {
-    const char *event, *counters;
+    const char *event, *counters, *ranks, *job_id;
     text_vector labels;
     uint64_t target_pid;
     /* Negative if not given. */
@@ -193,6 +193,15 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
          .real = &typed.data_limit},
         {"label", NULL, "KEY=VALUE", "a note for the summary; may be repeated",
          .list = &typed.labels},
+        {"ranks", NULL, "LIST",
+         "profile only these ranks of a parallel job, such as 0-3,100; the others just run",
+         .text = &typed.ranks},
+        {"stage-dir", NULL, "DIR",
+         "write to this node-local directory, and from there to the result about once a minute",
+         .text = &settings->stage_directory},
+        {"job-id", NULL, "TEXT",
+         "collectors with the same text share a result (default: the id from mpirun or srun)",
+         .text = &typed.job_id},
         {"finalization-mode",
          .help = "deferred (the default) records checksums and leaves naming for later; full and "
                  "fast finalize at once; none records no checksums",
@@ -227,6 +236,7 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
     TRY(take_events(settings, &typed));
     TRY(take_limits(settings, &typed));
     TRY(take_labels(settings, &typed));
+    TRY(placement_init(&settings->placement, typed.job_id, typed.ranks));
     return take_target(settings, &typed, arguments - line.operands.count);
 }
 
@@ -236,5 +246,6 @@ void settings_deinit(struct settings *settings)
     vector_deinit(&settings->counters);
     buffer_deinit(&settings->command_words);
     buffer_deinit(&settings->labels);
+    placement_deinit(&settings->placement);
     arena_deinit(&settings->arena);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/vector.h"
 #include "collector/perf/event.h"
+#include "collector/placement.h"
 
 enum follow {
     FOLLOW_ROOT,
@@ -46,6 +47,9 @@ struct settings {
     /* The target's arguments and the user's labels, each followed by a NUL. */
     struct buffer command_words, labels;
     const char *result_name;
+    /* NULL to write straight to the result. */
+    const char *stage_directory;
+    struct placement placement;
 
     unsigned sampler, follow, finalization_mode;
     uint64_t frequency;

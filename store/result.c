@@ -1,52 +1,12 @@
 #include "store/result.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 
 #include "base/file.h"
-#include "base/host.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-
-/* A name such as "runs/r@@@hot", around its run of '@'. */
-struct numbered_name {
-    const char *name, *run;
-    int width;
-};
-
-static struct numbered_name numbered_name_of(const char *name)
-{
-    const char *run = strstr(path_base(name), "@@");
-    return (struct numbered_name){name, run, run ? (int)strspn(run, "@") : 0};
-}
-
-static const char *numbered_name_format(struct numbered_name pattern, uint64_t number,
-                                        struct buffer *path)
-{
-    return buffer_format(path, "%.*s%0*" PRIu64 "%s", (int)(pattern.run - pattern.name),
-                         pattern.name, pattern.width, number, pattern.run + pattern.width);
-}
-
-/* One more than the highest number in use, or 0. */
-static uint64_t numbered_name_next(struct numbered_name pattern)
-{
-    SCOPED(buffer_deinit) struct buffer path = {0};
-    SCOPED(close_directory)
-    DIR *listing = opendir(path_join(&path, path_directory(pattern.name), ""));
-    size_t prefix_length = (size_t)(pattern.run - path_base(pattern.name));
-    uint64_t next = 0;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (strlen(entry->d_name) <= prefix_length)
-            continue;
-        uint64_t number = strtoull(entry->d_name + prefix_length, NULL, 10);
-        if (number >= next && number < UINT32_MAX &&
-            text_equal(path_base(numbered_name_format(pattern, number, &path)), entry->d_name))
-            next = number + 1;
-    }
-    return next;
-}
+#include "store/numbered_name.h"
 
 const char *result_next_name(struct buffer *path, const char *name)
 {
@@ -63,7 +23,7 @@ static bool is_empty_directory(const char *path)
     return listing;
 }
 
-static struct error *refuse_existing(const char *path)
+struct error *result_refuse_existing(const char *path)
 {
     return error_new("%s already exists, and a result is never overwritten; remove it or choose "
                      "another name with -r",
@@ -73,7 +33,8 @@ static struct error *refuse_existing(const char *path)
 struct error *result_check_vacant(const char *path)
 {
     struct stat status;
-    return lstat(path, &status) != 0 || is_empty_directory(path) ? NULL : refuse_existing(path);
+    return lstat(path, &status) != 0 || is_empty_directory(path) ? NULL
+                                                                 : result_refuse_existing(path);
 }
 
 const char *archived_directory(struct buffer *path, const char *files, struct bytes key)
@@ -81,76 +42,6 @@ const char *archived_directory(struct buffer *path, const char *files, struct by
     buffer_format(path, "%s/", files);
     buffer_hex(path, key);
     return buffer_text(path);
-}
-
-static struct error *refuse_unwritable(int cause, const char *path)
-{
-    return error_advise(error_system(cause, "cannot create the result directory %s", path),
-                        "choose a place that you can write to with -r");
-}
-
-static struct error *claim_directory(struct new_result *result, const char *name)
-{
-    const char *parent = path_join(&result->path, path_directory(name), "");
-    struct error *error = directory_create(parent, 0777);
-    if (error) {
-        int cause = error->number;
-        error_discard(error);
-        return refuse_unwritable(cause, name);
-    }
-    struct numbered_name pattern = numbered_name_of(name);
-    for (uint64_t number = pattern.run ? numbered_name_next(pattern) : 0;; number++) {
-        const char *path = pattern.run ? numbered_name_format(pattern, number, &result->path)
-                                       : buffer_format(&result->path, "%s", name);
-        result->made_directory = mkdir(path, 0777) == 0;
-        if (result->made_directory)
-            return NULL;
-        if (errno != EEXIST)
-            return refuse_unwritable(errno, path);
-        if (!pattern.run)
-            return is_empty_directory(path) ? NULL : refuse_existing(path);
-    }
-}
-
-struct error *new_result_init(struct new_result *result, const char *name)
-{
-    *result = (struct new_result){.descriptor = -1};
-    TRY(claim_directory(result, name));
-    const char *path = buffer_text(&result->path);
-    /* Of two collectors that found the same directory empty, only one can make this. */
-    if (mkdir(path_join(&result->raw_path, buffer_bytes(&result->path), RESULT_RAW), 0777) != 0)
-        return errno == EEXIST ? refuse_existing(path) : refuse_unwritable(errno, path);
-    path_append(&result->raw_path, bytes_of_text(host_name()));
-    bool made = mkdir(buffer_text(&result->raw_path), 0777) == 0;
-    buffer_printf(&result->raw_path, "/%d.raw", getpid());
-    if (made)
-        result->descriptor =
-            open(buffer_text(&result->raw_path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (result->descriptor < 0) {
-        int cause = errno;
-        new_result_abandon(result);
-        return refuse_unwritable(cause, path);
-    }
-    return NULL;
-}
-
-void new_result_abandon(struct new_result *result)
-{
-    close_descriptor(&result->descriptor);
-    unlink(buffer_text(&result->raw_path));
-    for (int level = 0; level < 2; level++) {
-        result->raw_path.size = path_directory(buffer_text(&result->raw_path)).size;
-        rmdir(buffer_text(&result->raw_path));
-    }
-    if (result->made_directory)
-        rmdir(buffer_text(&result->path));
-}
-
-void new_result_deinit(struct new_result *result)
-{
-    close_descriptor(&result->descriptor);
-    buffer_deinit(&result->path);
-    buffer_deinit(&result->raw_path);
 }
 
 static struct error *add_file(struct result *result, const char *path, uint64_t size,

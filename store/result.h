@@ -1,4 +1,4 @@
-/* The result directory: claiming a new one, finding one, and listing what it holds. */
+/* The result directory: finding one, and listing what it holds. */
 #pragma once
 
 #include "base/arena.h"
@@ -13,26 +13,11 @@
 
 /* Where, under a result's `files` directory, the files of the module with that identity_key are. */
 const char *archived_directory(struct buffer *path, const char *files, struct bytes key);
-/* The name itself, or with the next free number if it has a run of '@' as for new_result_init. */
+/* The name itself, or with the next free number if it has a run of '@'. */
 const char *result_next_name(struct buffer *path, const char *name);
 /* Fails if making a result there would overwrite anything. */
 MUST_CHECK struct error *result_check_vacant(const char *path);
-
-/* A result that a collector has claimed, with its open raw file. */
-struct new_result {
-    struct buffer path, raw_path;
-    int descriptor;
-    bool made_directory;
-};
-
-/*
- * A run of two or more '@' in the last part of the name becomes the next free number. An existing
- * directory is used only if it is empty.
- */
-MUST_CHECK struct error *new_result_init(struct new_result *result, const char *name);
-/* Removes what new_result_init made, for a program that never started. */
-void new_result_abandon(struct new_result *result);
-void new_result_deinit(struct new_result *result);
+ERROR_CONSTRUCTOR struct error *result_refuse_existing(const char *path);
 
 struct result_file {
     const char *path;

@@ -15,6 +15,8 @@
 #define SMALLEST_RING MAX(16 * KIB, (uint64_t)getpagesize())
 /* More than the fewest samples are had only within this, for all rings together. */
 #define USUAL_TOTAL (64 * MIB)
+/* Rings grow with ranks times CPUs, so all of a job's on a host stay within one such part. */
+#define PARTS_OF_MEMORY 64
 
 /* A header, three words of ids and time, the registers with their ABI, and two sizes of the stack.
  */
@@ -39,13 +41,28 @@ static uint64_t choose_stack_size(const struct ring_needs *needs, size_t ring_si
     return roundup(ring_size / (samples + 1) + 1, 8) - sample_overhead(needs);
 }
 
-/* Ring memory comes from a pool for each user, and then counts against `ulimit -l`. */
-uint64_t ring_budget_allowance(void)
+/*
+ * The bytes that a ring may lock. They come from a pool for each user, and then count against the
+ * process's `ulimit -l`. The first collectors draw on the pool alone, and leave the last with
+ * nothing but that limit, so several can count on one or the other, never on the sum.
+ */
+static uint64_t allowance(const struct ring_needs *needs)
 {
     struct rlimit locked = {0};
     getrlimit(RLIMIT_MEMLOCK, &locked);
-    return (uint64_t)host_setting("/proc/sys/kernel/perf_event_mlock_kb", 516) * KIB +
-           MIN(locked.rlim_cur, 1024 * GIB) / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t pool = (uint64_t)host_setting("/proc/sys/kernel/perf_event_mlock_kb", 516) * KIB;
+    uint64_t own = MIN(locked.rlim_cur, 1024 * GIB) / cpus;
+    if (needs->collectors <= 1)
+        return pool + own;
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    uint64_t affordable = memory / PARTS_OF_MEMORY / cpus / needs->collectors;
+    return MIN(MAX(pool / needs->collectors, own), affordable) / needs->rings;
+}
+
+bool ring_budget_suffices(const struct ring_needs *needs)
+{
+    return needs->collectors <= 1 || SMALLEST_RING + (uint64_t)getpagesize() <= allowance(needs);
 }
 
 size_t ring_budget_first_size(const struct ring_needs *needs)
@@ -54,7 +71,7 @@ size_t ring_budget_first_size(const struct ring_needs *needs)
     uint64_t sample = sample_size(needs, needs->stack_size ?: PERF_LARGEST_STACK);
     uint64_t wanted = MAX(MIN(sample * (RING_DURATION / needs->period), USUAL_TOTAL / cpus / 2),
                           sample * FEWEST_SAMPLES_IN_A_RING);
-    uint64_t size = SMALLEST_RING, allowed = ring_budget_allowance();
+    uint64_t size = SMALLEST_RING, allowed = allowance(needs);
     while (size < wanted && 2 * size + page <= allowed)
         size *= 2;
     return size;

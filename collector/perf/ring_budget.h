@@ -21,10 +21,12 @@ struct ring_needs {
     uint64_t stack_size;
     /* Samples say their own weight. */
     bool has_weights;
+    /* How many collectors start together on this host, and how many rings each has on a CPU. */
+    uint32_t collectors, rings;
 };
 
-/* The bytes that this collector may lock for each CPU. */
-uint64_t ring_budget_allowance(void);
+/* False if the collectors on this host cannot all have even the smallest rings. */
+bool ring_budget_suffices(const struct ring_needs *needs);
 /* The size to try first. */
 size_t ring_budget_first_size(const struct ring_needs *needs);
 /* False if a ring of that size is too small to work. */

@@ -1,0 +1,31 @@
+/*
+ * For -stage-dir: a whole copy of the raw file on node-local storage, which is kept up to date so
+ * that writes to the result can be few. A zeroed stage is closed.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+struct stage {
+    /* A private directory, which holds the file as raw/ does. */
+    struct buffer directory, path;
+    int descriptor;
+    bool is_open;
+    /* When the result is next due to be written, or else after how many bytes. */
+    uint64_t due_at, interval;
+    size_t due_size;
+};
+
+/* The paths are those of a new_result. The first write to the result is due at once. */
+MUST_CHECK struct error *stage_init(struct stage *stage, const char *top, const char *result_path,
+                                    const char *raw_path);
+/* A stage that cannot be written removes itself, since it would fall behind the result. */
+void stage_append(struct stage *stage, struct bytes bytes);
+/* Whether that many bytes, which the result lacks, should go there now. If so, plans the next time.
+ */
+bool stage_take_turn(struct stage *stage, size_t waiting);
+/* Leaves the file where it is, and adds to an error how to recover it. */
+ERROR_CONSTRUCTOR struct error *stage_strand(struct stage *stage, struct error *error,
+                                             const char *raw_path);
+/* Removes the file, unless it was stranded. */
+void stage_deinit(struct stage *stage);
