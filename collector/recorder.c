@@ -120,9 +120,16 @@ static bool release_target(struct recorder *recorder)
     return true;
 }
 
+static bool warns_of_kill(int signal)
+{
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGXCPU;
+}
+
 static void serve_launcher(struct recorder *recorder, struct pollfd *channel)
 {
     struct packet packet = channel_receive(channel->fd, 0);
+    if (packet.kind == PACKET_SIGNAL && warns_of_kill(packet.signal))
+        output_hurry(&recorder->recording.output);
     if (packet.kind == PACKET_SIGNAL)
         signal_witness_answer(&recorder->witness, channel->fd, packet);
     else if (packet.kind == PACKET_PAUSING || packet.kind == PACKET_RESUMED)

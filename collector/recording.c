@@ -107,6 +107,7 @@ static struct error *write_header(struct recording *recording, const struct sett
                                   struct run_facts facts, uint64_t realtime)
 {
     struct raw_writer *writer = &recording->tracker.writer;
+    const struct placement *placement = &settings->placement;
     struct utsname system = {0};
     uname(&system);
     SCOPED(buffer_deinit) struct buffer text = {0};
@@ -127,8 +128,13 @@ static struct error *write_header(struct recording *recording, const struct sett
         .finalization_mode = finalization_mode_names[settings->finalization_mode],
         .stack_size = facts.sampler->stack_size,
         .cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+        .rank = placement->rank,
+        .ranks = placement->known_ranks,
+        .local_ranks = placement->local_ranks,
+        .job = placement->key,
         .labels = buffer_bytes(&settings->labels),
         .control = facts.control_address,
+        .profiled_ranks = placement->profiled_ranks,
     };
     raw_writer_record(writer, &raw_run_type, &run);
     record_streams(writer, settings, facts.sampler);
@@ -148,6 +154,8 @@ struct error *recording_init(struct recording *recording, const struct settings 
     TRY(counting_init(&tracker->processes.counting, &tracker->writer, settings, facts.target));
     tracker->checksummer.keep_in = buffer_text(&result->path);
     tracker->checksummer.keeps_all = settings->keeps_binaries;
+    if (settings->placement.collectors_here > 1)
+        tracker->checksummer.board.job = settings->placement.claimant.job;
     tracker->coverage.period = settings_period(settings);
     tracker->coverage.traits = coverage_traits_of(facts.sampler->name) |
                                (settings_samples_time(settings) ? 0 : COVERAGE_COUNTS_EVENTS) |

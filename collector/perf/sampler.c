@@ -139,7 +139,17 @@ static void close_rings(struct perf_sampler *perf, size_t kept)
 static struct error *open_largest_rings(struct perf_sampler *perf, uint32_t tid, bool is_for_waits,
                                         struct ring_needs needs)
 {
+    const struct settings *settings = perf->settings;
     size_t kept = perf->rings.count;
+    needs.collectors = settings->placement.collectors_here;
+    needs.rings = 1 + settings->records_waits;
+    /* Where there is another sampler, all ranks take that, rather than only those that come late.
+     */
+    if (settings->sampler == SAMPLER_AUTO && settings->origin == ORIGIN_LAUNCHED &&
+        !settings->event.name && !ring_budget_suffices(&needs))
+        return error_new("too little locked memory for the perf ring buffers of %u ranks on this "
+                         "host; raise 'ulimit -l', or profile fewer with -ranks",
+                         needs.collectors);
     for (size_t size = ring_budget_first_size(&needs);
          ring_budget_plan(&needs, size, &perf->plans[is_for_waits]); size /= 2) {
         struct error *error = open_rings(perf, tid, is_for_waits);
