@@ -11,9 +11,14 @@ enum {
     MOST_RANGES_AS_TEXT = 2,
 };
 
-/* The query's rows that differ only in the keys that this report added. They form a list. */
+/* A row of the query, and its rank's place in the population. */
+struct entry {
+    uint32_t row, member;
+};
+
+/* The query's rows that differ only in the keys that this report added. */
 struct group {
-    uint32_t last_row;
+    VECTOR(struct entry) entries;
     uint64_t weight;
 };
 
@@ -25,8 +30,6 @@ struct imbalance {
     bool hides_rank, hides_mpi_call;
     struct pool group_labels;
     VECTOR(struct group) groups;
-    /* For each of the query's rows: the one before it in its group, and its rank's member. */
-    index_vector earlier_rows, members;
     /* For each member: its time outside MPI, and where it is in `amounts` if it is there. */
     VECTOR(struct rank_amount) outside_mpi;
     index_vector places;
@@ -42,9 +45,9 @@ static void imbalance_deinit(struct imbalance *imbalance)
     query_deinit(&imbalance->query);
     population_deinit(&imbalance->population);
     pool_deinit(&imbalance->group_labels);
+    vector_each (group, &imbalance->groups)
+        vector_deinit(&group->entries);
     vector_deinit(&imbalance->groups);
-    vector_deinit(&imbalance->earlier_rows);
-    vector_deinit(&imbalance->members);
     vector_deinit(&imbalance->outside_mpi);
     vector_deinit(&imbalance->places);
     vector_deinit(&imbalance->amounts);
@@ -71,9 +74,8 @@ static struct error *file_row(struct imbalance *imbalance, const struct query_no
 {
     struct label label = query_label(&imbalance->query, row->label);
     uint32_t member = map_get(&imbalance->population.by_rank, label.values[KEY_RANK]), id;
-    TRY(vector_push(&imbalance->members, member));
     if (member == NO_INDEX)
-        return vector_push(&imbalance->earlier_rows, NO_INDEX);
+        return NULL;
     if (label.values[KEY_MPI_CALL])
         imbalance->saw_mpi = true;
     else
@@ -82,28 +84,30 @@ static struct error *file_row(struct imbalance *imbalance, const struct query_no
     label.values[KEY_MPI_CALL] = imbalance->hides_mpi_call ? 0 : label.values[KEY_MPI_CALL];
     TRY(pool_intern(&imbalance->group_labels, bytes_at(&label, sizeof(label)), &id));
     if (id == imbalance->groups.count)
-        TRY(vector_push(&imbalance->groups, (struct group){NO_INDEX}));
+        TRY(vector_push(&imbalance->groups, (struct group){0}));
     struct group *group = vector_at(&imbalance->groups, id);
-    TRY(vector_push(&imbalance->earlier_rows, group->last_row));
-    group->last_row = row->label;
     group->weight += row->self.weight;
-    return NULL;
+    return vector_push(&group->entries, (struct entry){row->label, member});
+}
+
+/* Any of them has the keys that are shown. */
+static uint32_t label_of(const struct group *group)
+{
+    return vector_at(&group->entries, 0)->row;
 }
 
 static struct error *gather_amounts(struct imbalance *imbalance, const struct group *group)
 {
     imbalance->amounts.count = 0;
-    for (uint32_t row = group->last_row; row != NO_INDEX;
-         row = imbalance->earlier_rows.items[row]) {
-        uint32_t member = imbalance->members.items[row],
-                 *place = vector_at(&imbalance->places, member);
-        uint32_t rank = imbalance->population.members.items[member].rank;
+    vector_each (entry, &group->entries) {
+        uint32_t *place = vector_at(&imbalance->places, entry->member);
+        uint32_t rank = imbalance->population.members.items[entry->member].rank;
         if (*place >= imbalance->amounts.count || imbalance->amounts.items[*place].rank != rank) {
             *place = (uint32_t)imbalance->amounts.count;
             TRY(vector_push(&imbalance->amounts, (struct rank_amount){.rank = rank}));
         }
         amount_add(&imbalance->amounts.items[*place].amount,
-                   imbalance->query.nodes.items[row].self);
+                   imbalance->query.nodes.items[entry->row].self);
     }
     return NULL;
 }
@@ -117,7 +121,7 @@ static size_t ranks_of(const struct imbalance *imbalance, const struct group *gr
         return 1;
     if (!selection_has_key(selection, KEY_HOST))
         return imbalance->population.members.count;
-    uint32_t host = query_label(&imbalance->query, group->last_row).values[KEY_HOST];
+    uint32_t host = query_label(&imbalance->query, label_of(group)).values[KEY_HOST];
     uint32_t size = map_get(&imbalance->population.host_sizes, host);
     return MAX(size == NO_INDEX ? 0 : size, imbalance->amounts.count);
 }
@@ -186,7 +190,7 @@ static struct error *add_row(struct imbalance *imbalance, const struct group *gr
     union cell others[4] = {{.number = spread->max_rank},
                             {.percent = mean > 0 ? 100 * ((double)spread->max - mean) / mean : 0}};
     TRY(describe(imbalance, &others[2], &others[3]));
-    TRY(query_add_key_cells(&imbalance->query, table, group->last_row));
+    TRY(query_add_key_cells(&imbalance->query, table, label_of(group)));
     for (size_t index = 0; query_counts_events(&imbalance->query) && index < COUNT_OF(figures);
          index++)
         TRY(table_add_cells(table, &(union cell){.number = CELL_UNKNOWN}, 1));

@@ -43,20 +43,6 @@ static void builder_deinit(struct builder *builder)
     map_deinit(&builder->children);
 }
 
-static struct error *enter_context(struct builder *builder, uint32_t context)
-{
-    const struct query *query = builder->query;
-    TRY(vector_resize(&builder->last_labels, pool_count(&query->contexts), 0xff));
-    if (context == builder->context)
-        return NULL;
-    builder->context = context;
-    for (uint32_t label = *vector_at(&builder->last_labels, context); label != NO_INDEX;
-         label = builder->earlier_labels.items[label])
-        *vector_at(&builder->pairings, query->labels.items[label].of_stack) =
-            (struct pairing){context, label};
-    return NULL;
-}
-
 static struct error *add_label(struct builder *builder, uint32_t of_stack)
 {
     struct query *query = builder->query;
@@ -149,6 +135,22 @@ static struct error *settle(struct builder *builder)
     return NULL;
 }
 
+/* Amounts are held for as long as the context stays, as it does for all ranks of a host. */
+static struct error *enter_context(struct builder *builder, uint32_t context)
+{
+    const struct query *query = builder->query;
+    if (context == builder->context)
+        return NULL;
+    TRY(settle(builder));
+    TRY(vector_resize(&builder->last_labels, pool_count(&query->contexts), 0xff));
+    builder->context = context;
+    for (uint32_t label = *vector_at(&builder->last_labels, context); label != NO_INDEX;
+         label = builder->earlier_labels.items[label])
+        *vector_at(&builder->pairings, query->labels.items[label].of_stack) =
+            (struct pairing){context, label};
+    return NULL;
+}
+
 static struct error *add_tallies(void *state, uint32_t context, const struct tally *tallies,
                                  size_t count)
 {
@@ -169,7 +171,7 @@ static struct error *add_tallies(void *state, uint32_t context, const struct tal
         TRY(find_label(builder, leaf, &label));
         amount_add(&query->nodes.items[label].self, amount);
     }
-    return settle(builder);
+    return NULL;
 }
 
 static struct error *check_selection(const struct query *query)
@@ -190,6 +192,7 @@ struct error *query_run(struct query *query)
     TRY(label_tree_init(&builder.tree, query->profile, query->selection));
     TRY(tallies_read(query->profile, query->selection,
                      (struct tally_visitor){add_tallies, &builder, &query->contexts}));
+    TRY(settle(&builder));
     query->stack_labels = TAKE(builder.tree.labels);
     return NULL;
 }

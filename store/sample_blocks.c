@@ -243,8 +243,8 @@ static struct error *decode_sums(struct cursor cursor, sum_vector *sums)
 }
 
 /* From a block's ids to rows of the profile. False if there are no such rows. */
-static bool place(const struct block_reader *reader, const struct profile_block *block,
-                  uint32_t *thread, uint32_t *node)
+static inline bool place(const struct block_reader *reader, const struct profile_block *block,
+                         uint32_t *thread, uint32_t *node)
 {
     const struct profile *profile = reader->profile;
     *thread += profile->runs.items[block->run].first_thread;

@@ -18,8 +18,9 @@ from harness import (
     raw_file,
     report,
     run,
+    stacks,
 )
-from synthetic import fields, varied_ranks, write_job
+from synthetic import Rank, Sample, fields, varied_ranks, write_job
 
 # Each keeps to shared memory and the loopback interface.
 LAUNCHERS = {
@@ -140,6 +141,13 @@ def test_mpi_gives_the_same(mpi, search, alone, processes, jobs):
     )
     assert without_progress(done.stderr) == alone[0]
     assert views() == alone[1]
+
+
+def test_trees_that_take_many_messages_and_blocks(mpi):
+    pairs = [(f"f{outer}", f"f{inner}") for outer in range(370) for inner in range(370)]
+    write_job([Rank(0, list(map(Sample, pairs[::-50]))), Rank(1, list(map(Sample, pairs)))])
+    mpi("finalize", "-r", "res", groups=[[2]])
+    assert stacks("-filter", "rank=1") == dict.fromkeys(pairs, 1)
 
 
 def test_more_processes_than_files_and_strict(mpi, original):
