@@ -1,14 +1,18 @@
 /* One row for each label: how its self time is spread over the ranks. */
+#include <inttypes.h>
+
 #include "base/message.h"
 #include "base/scope.h"
 #include "report/imbalance_overview.h"
 #include "report/query_table.h"
 #include "report/reports.h"
-#include "store/roster.h"
 
 enum {
     ROWS_AS_TEXT = 20,
     MOST_RANGES_AS_TEXT = 2,
+    MOST_RANGES_IN_ADVICE = 20,
+    /* On a narrower terminal, the names need the room. */
+    WIDTH_FOR_HISTOGRAMS = 100,
 };
 
 /* A row of the query, and its rank's place in the population. */
@@ -126,7 +130,7 @@ static size_t ranks_of(const struct imbalance *imbalance, const struct group *gr
     return MAX(size == NO_INDEX ? 0 : size, imbalance->amounts.count);
 }
 
-/* Text has the histogram as a drawing, and a list of slow ranks that fits. */
+/* Text has the histogram as a drawing, and counts slow ranks that are too many to name. */
 static struct error *describe(struct imbalance *imbalance, union cell *histogram, union cell *slow)
 {
     const struct spread *spread = &imbalance->spread;
@@ -137,7 +141,10 @@ static struct error *describe(struct imbalance *imbalance, union cell *histogram
     for (size_t bin = 0; !is_text && bin < SPREAD_BINS; bin++)
         buffer_printf(&bins, "%s%zu%s", bin ? "," : "[", spread->bins[bin],
                       bin + 1 < SPREAD_BINS ? "" : "]");
-    range_list_format(&spread->slow, is_text ? MOST_RANGES_AS_TEXT : SIZE_MAX, &ranks);
+    if (is_text && spread->slow.count > MOST_RANGES_AS_TEXT)
+        buffer_printf(&ranks, "(%" PRIu64 ")", range_list_size(&spread->slow));
+    else
+        range_list_format(&spread->slow, SIZE_MAX, &ranks);
     histogram->text = buffer_text(&bins);
     slow->text = buffer_text(&ranks);
     TRY(buffer_status(&bins) ?: buffer_status(&ranks));
@@ -145,7 +152,7 @@ static struct error *describe(struct imbalance *imbalance, union cell *histogram
                ?: arena_keep_text(&imbalance->table.arena, &slow->text);
 }
 
-static struct error *add_columns(struct imbalance *imbalance)
+static struct error *add_columns(struct imbalance *imbalance, size_t width)
 {
     bool counts = query_counts_events(&imbalance->query);
     unsigned time_style = counts ? STYLE_HIDDEN : 0;
@@ -164,8 +171,9 @@ static struct error *add_columns(struct imbalance *imbalance)
     const struct column others[] = {
         {"max_rank", "At rank", CELL_NUMBER},
         {"imbalance_percent", "Imbalance", CELL_PERCENT},
-        {"histogram", "Spread", CELL_JSON},
-        {"slow_ranks", "Slow ranks", CELL_TEXT},
+        {"histogram", "Spread", CELL_JSON,
+         width && width < WIDTH_FOR_HISTOGRAMS ? STYLE_HIDDEN : 0},
+        {"slow_ranks", "Slow", CELL_TEXT},
     };
     TRY(query_add_key_columns(&imbalance->query, &imbalance->table, false));
     TRY(table_add_columns(&imbalance->table, times, COUNT_OF(times)));
@@ -201,7 +209,7 @@ static struct error *add_row(struct imbalance *imbalance, const struct group *gr
 static void give_caveats(const struct population *population)
 {
     SCOPED(buffer_deinit) struct buffer ranks = {0};
-    ranks_describe(&population->cut_off, &ranks);
+    range_list_format(&population->cut_off, MOST_RANGES_IN_ADVICE, &ranks);
     if (population->members.count == 1)
         message_note("there is only one rank, so there is nothing to compare it with");
     if (population->is_mixed)
@@ -210,7 +218,7 @@ static void give_caveats(const struct population *population)
         range_list_size(&population->cut_off) < population->members.count)
         message_note(
             "ranks that were cut off lower the minimum and the mean; to leave them out, use "
-            "-filter rank!=LIST with %s",
+            "-filter rank!=%s",
             buffer_text(&ranks));
 }
 
@@ -235,7 +243,7 @@ struct error *write_imbalance(const struct report_request *request, struct sink 
     vector_each (row, &query->nodes)
         TRY(file_row(&imbalance, row));
 
-    TRY(add_columns(&imbalance));
+    TRY(add_columns(&imbalance, terminal_width(sink->descriptor)));
     vector_each (group, &imbalance.groups)
         if (percent_of(group->weight, query->total.weight) >= request->min_percent)
             TRY(add_row(&imbalance, group));

@@ -209,6 +209,12 @@ def test_ranks_without_data_do_not_count_as_idle():
     )
 
 
+def test_a_rank_that_was_cut_off_comes_with_the_filter_that_leaves_it_out():
+    write_job([Rank(n, samples("solve", 100 - 90 * n), is_finished=n == 0) for n in range(2)])
+    advice = re.search(r"use (-filter rank!=\S+)", text_of("imbalance").stderr)[1]
+    assert imbalance(*advice.split())["solve"]["min_seconds"] == 1
+
+
 def test_imbalance_of_events():
     write_job([Rank(n, samples("solve", 100 + 200 * n), event="cycles") for n in range(2)])
     row = imbalance()["solve"]
