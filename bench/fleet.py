@@ -8,7 +8,7 @@ from bench.measure import PYTHON_WORKLOAD, ROOT, Cost, Figures, cost_of, output_
 RANKS, SAMPLES, HOSTS = 10_000, 10_000, 100
 # The whole part then takes about three minutes.
 ROUNDS = 3
-PERF_SCRIPT = ["perf", "script", "--no-inline"]
+PERF_SCRIPT = ["perf", "script", "-i", "perf.data", "--no-inline"]
 MPI = [
     "mpirun.openmpi",
     "--allow-run-as-root",

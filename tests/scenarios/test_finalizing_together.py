@@ -48,14 +48,14 @@ def views():
     return [*outputs, sorted(os.listdir("res/symbols"))]
 
 
-def as_rank(result, number, host, size=24):
+def as_rank(result, number, host):
     """Changes the host and the rank of a real raw file."""
 
     def change(kind, payload):
         if kind != raw_format.RUN:
             return [(kind, payload)]
         run = [1_700_000_000 * 10**9, 0, host, "", "", "", b"app\0", "/", "perf", "", 0, 1]
-        return [(kind, fields(*run, number, size))]
+        return [(kind, fields(*run, number, 24))]
 
     return raw_format.rewrite(raw_file(result).read_bytes(), change)
 
@@ -191,14 +191,8 @@ def test_a_killed_process_leaves_the_store_and_the_finished_names(mpi):
 @pytest.mark.parametrize("flavour", LAUNCHERS)
 def test_the_slow_rank_of_a_real_job_is_named(flavour):
     app = build("app", "slow_rank.c", compiler=f"mpicc.{flavour}")
-    groups = [[":", "-n", 1, *collect_command(app, result=f"run{number}")] for number in range(3)]
-    run(*LAUNCHERS[flavour].split(), *sum(groups, [])[1:])
-    os.makedirs("res/raw/node")
-    for number in range(3):
-        pathlib.Path(f"res/raw/node/{number}.raw").write_bytes(
-            as_rank(f"run{number}", number, "node", 3)
-        )
-    assert "Slow: rank 1, on node" in run("defprof", "report", "imbalance", "-r", "res").stdout
+    run(*LAUNCHERS[flavour].split(), "-n", 3, *collect_command(app))
+    assert "Slow: rank 1, on " in run("defprof", "report", "imbalance", "-r", "res").stdout
     (row,) = report("imbalance", "-filter", "module=app", "-group-by", "module")
     assert (row["max_rank"], row["slow_ranks"]) == (1, "1")
     calls = {
