@@ -10,6 +10,7 @@
 
 struct anonymous_code {
     struct module_table *modules;
+    uint32_t pid;
     /* NULL until something is sampled. */
     struct module *module;
     struct jit_map map;
@@ -27,7 +28,8 @@ struct error *anonymous_code_prepare(struct anonymous_code **code, struct module
         *code = malloc(sizeof(**code));
         if (!*code)
             return &error_no_memory;
-        **code = (struct anonymous_code){modules, .map = {pid, -1}};
+        **code = (struct anonymous_code){modules, pid};
+        jit_map_init(&(*code)->map, pid);
     }
     return (*code)->map.descriptor < 0 ? jit_map_update(&(*code)->map) : NULL;
 }
@@ -70,7 +72,7 @@ struct error *anonymous_code_place(struct anonymous_code *code, uint64_t time,
                                    struct module **module, uint64_t *address)
 {
     if (!code->module)
-        TRY(module_table_add_anonymous(code->modules, code->map.pid, &code->module));
+        TRY(module_table_add_anonymous(code->modules, code->pid, &code->module));
     if (time > code->map.read_at)
         TRY(anonymous_code_catch_up(code));
     *module = code->module;

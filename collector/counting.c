@@ -114,10 +114,9 @@ static void record_tallies(const struct counting *counting, uint64_t owner,
         struct raw_count count = {owner, tallies->values[tally],
                                   tallies->exact >> tally & 1 ? 0 : COUNT_PARTIAL,
                                   tally_names[tally]};
-        /* "At least 0" says nothing. */
-        if (!(tallies->known >> tally & 1) || (count.flags && !count.value))
+        if (!(tallies->known >> tally & 1))
             count = (struct raw_count){owner, 0, COUNT_MISSING, tally_names[tally],
-                                       "it could not be read in time"};
+                                       "it ended before it was read"};
         raw_writer_record(counting->writer, &raw_count_type, &count);
     }
 }

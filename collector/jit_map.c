@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "base/scope.h"
@@ -12,34 +13,36 @@
 /* A process's start is known in ticks, and a file's time comes from a coarse clock. */
 #define CLOCK_SLACK (50 * MILLISECOND)
 
-/* An earlier process with the same pid may have left its map, and anyone can write to /tmp. */
-static bool is_its_own(uint32_t pid, const struct stat *file, const char *status_text)
+void jit_map_init(struct jit_map *map, uint32_t pid)
 {
+    *map = (struct jit_map){-1, -1};
+    char text[4096];
     struct process_status status;
-    const char *users = strstr(status_text, "\nUid:");
+    const char *users = strstr(procfs_read(pid, 0, "status", text, sizeof(text)), "\nUid:");
     if (!users || !procfs_status(pid, &status))
-        return false;
-    uint64_t start = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
-                     status.start_ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    return S_ISREG(file->st_mode) && nanoseconds_of(file->st_mtim) + CLOCK_SLACK >= start &&
-           (file->st_uid == strtoul(users + strlen("\nUid:"), NULL, 10) ||
-            file->st_uid == geteuid());
+        return;
+    map->user = (uint32_t)strtoul(users + strlen("\nUid:"), NULL, 10);
+    map->earliest = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) - CLOCK_SLACK +
+                    status.start_ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    /* The name has the pid that the process sees. */
+    uint64_t own_pid = procfs_field(text, "NSpid:");
+    snprintf(map->name, sizeof(map->name), "perf-%" PRIu64 ".map",
+             own_pid == UINT64_MAX ? pid : own_pid);
+    snprintf(text, sizeof(text), "/proc/%u/root/tmp", pid);
+    map->directory = open(text, O_PATH | O_CLOEXEC);
 }
 
+/* An earlier process with the same pid may have left its map, and anyone can write to /tmp. */
 static void open_file(struct jit_map *map)
 {
-    SCOPED(buffer_deinit) struct buffer path = {0};
-    char status[4096];
-    /* The name has the pid that the process sees, in its own /tmp. */
-    uint64_t own_pid =
-        procfs_field(procfs_read(map->pid, 0, "status", status, sizeof(status)), "NSpid:");
-    buffer_printf(&path, "/proc/%u/root/tmp/perf-%" PRIu64 ".map", map->pid,
-                  own_pid == UINT64_MAX ? map->pid : own_pid);
     struct stat file;
-    map->descriptor = open(buffer_text(&path), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (map->descriptor >= 0 &&
-        (fstat(map->descriptor, &file) != 0 || !is_its_own(map->pid, &file, status)))
-        close_descriptor(&map->descriptor);
+    SCOPED(close_descriptor)
+    int descriptor =
+        openat(map->directory, map->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (descriptor >= 0 && fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) &&
+        nanoseconds_of(file.st_mtim) >= map->earliest &&
+        (file.st_uid == map->user || file.st_uid == geteuid()))
+        map->descriptor = take_descriptor(&descriptor);
 }
 
 static struct error *add_entry(struct jit_map *map, struct jit_entry entry)
@@ -72,7 +75,7 @@ static struct error *add_line(struct jit_map *map, char *line)
 
 struct error *jit_map_update(struct jit_map *map)
 {
-    if (map->descriptor < 0)
+    if (map->descriptor < 0 && map->directory >= 0)
         open_file(map);
     map->read_at = clock_now();
     char text[64 * KIB + 1];
@@ -101,6 +104,7 @@ const struct jit_entry *jit_map_find(const struct jit_map *map, uint64_t address
 
 void jit_map_deinit(struct jit_map *map)
 {
+    close_descriptor(&map->directory);
     close_descriptor(&map->descriptor);
     vector_deinit(&map->entries);
     pool_deinit(&map->names);

@@ -15,16 +15,20 @@ struct jit_entry {
     uint32_t generation;
 };
 
-/* Set `pid`, set `descriptor` to -1, and zero the rest. */
 struct jit_map {
-    uint32_t pid;
-    int descriptor;
+    /* The process's /tmp, and the file in it; -1 while they are not open. */
+    int directory, descriptor;
+    /* What its map has to look like. Some are written only as the process ends. */
+    char name[32];
+    uint64_t earliest;
+    uint32_t user;
     uint64_t offset, read_at;
     /* In order of address, and without overlaps. */
     VECTOR(struct jit_entry) entries;
     struct pool names;
 };
 
+void jit_map_init(struct jit_map *map, uint32_t pid);
 /* Opens the file if that has not been done, and reads what is new. */
 MUST_CHECK struct error *jit_map_update(struct jit_map *map);
 const struct jit_entry *jit_map_find(const struct jit_map *map, uint64_t address);

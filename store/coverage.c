@@ -100,9 +100,8 @@ static void explain_missing_time(const struct coverage *coverage, struct buffer 
         return;
     buffer_printf(out, "%.3f s of CPU time has no samples; ", seconds_of(unexplained));
     if (coverage->traits & COVERAGE_TIMER)
-        buffer_put(out,
-                   "the timer sampler misses static and setuid programs, the loading of a "
-                   "program, and threads that block SIGURG or were not made by pthread_create");
+        buffer_put(out, "the timer sampler misses static and setuid programs, the loading of a "
+                        "program, and threads that were not made by pthread_create");
     else
         buffer_printf(out,
                       "setuid programs get none, nor do threads that use less than %g ms (raise "

@@ -28,7 +28,9 @@
     }
 
 /* Ignored by default, so one that outlives our handler, as across exec, does no harm. */
-#define SAMPLE_SIGNAL SIGURG
+#define USUAL_SIGNAL SIGURG
+/* For threads in which the program blocks that one. No known runtime uses this real-time signal. */
+#define SPARE_SIGNAL (_NSIG - 6)
 
 /* These are set once by session_start, except that a forked child makes its own. */
 extern struct session {
@@ -64,13 +66,15 @@ void signals_set_mask(const sigset_t *mask);
 
 /* signals.c */
 void signals_start(void);
-/* For a thread that begins: unblocks the signal, unless the program means it to be blocked. */
-bool signals_open_thread(void);
+/* Makes one of the two deliverable to the calling thread, and returns it. */
+int signals_open_thread(void);
 
 /* sampling.c. All are about the calling thread. */
 void sampling_begin(uint64_t stack_bottom, uint64_t stack_top);
-void sampling_begin_after_fork(void);
-void sampling_set_running(bool runs);
+/* For a thread that has no timer: after a fork, or after sampling_end. */
+void sampling_restart(void);
+/* 0 if the thread has no timer. */
+int sampling_signal(void);
 void sampling_end(void);
 uint32_t sampling_tid(void);
 /* False if the signal is not from our timer. */

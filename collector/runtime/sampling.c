@@ -14,10 +14,8 @@
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     uint32_t tid;
-    bool has_timer, is_running;
-    int timer;
-    /* What is left of a period while the timer does not run. */
-    struct timespec remainder;
+    /* The timer is valid if the signal is not 0. */
+    int signal, timer;
     uint64_t stack_bottom, stack_top;
     char name[16];
 } thread;
@@ -35,50 +33,48 @@ static struct timespec timespec_of(uint64_t time)
     return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
 }
 
-void sampling_set_running(bool runs)
+static void start_timer(int signal)
 {
-    if (!thread.has_timer || thread.is_running == runs || session.pid != getpid())
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal, .sigev_value.sival_ptr = &cookie};
+    event._sigev_un._tid = (pid_t)thread.tid;
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread.timer) != 0) {
+        session.shared->lacks_timers = true;
         return;
-    struct itimerspec wanted = {timespec_of(session.connection.period)}, before = {0};
-    if (runs)
-        wanted.it_value = nanoseconds_of(thread.remainder) ? thread.remainder : wanted.it_interval;
-    syscall(SYS_timer_settime, thread.timer, 0, &wanted, &before);
-    thread.remainder = before.it_value;
-    thread.is_running = runs;
+    }
+    thread.signal = signal;
+    /* With a first period of random length, short threads get their share of samples. */
+    uint64_t period = session.connection.period,
+             first = 1 + (clock_now() * 0x9e3779b97f4a7c15 >> 20) % period;
+    syscall(SYS_timer_settime, thread.timer, 0,
+            &(struct itimerspec){timespec_of(period), timespec_of(first)}, NULL);
 }
 
 void sampling_begin(uint64_t stack_bottom, uint64_t stack_top)
 {
     thread.stack_bottom = stack_bottom;
     thread.stack_top = stack_top;
-    thread.has_timer = thread.is_running = false;
+    thread.signal = 0;
     thread.tid = (uint32_t)syscall(SYS_gettid);
-    if (!session.shared)
-        return;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = SAMPLE_SIGNAL,
-                             .sigev_value.sival_ptr = &cookie};
-    event._sigev_un._tid = (pid_t)thread.tid;
-    thread.has_timer =
-        syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread.timer) == 0;
-    if (!thread.has_timer)
-        session.shared->lacks_timers = true;
-    /* With a first period of random length, short threads get their share of samples. */
-    thread.remainder =
-        timespec_of(1 + (clock_now() * 0x9e3779b97f4a7c15 >> 20) % session.connection.period);
-    sampling_set_running(signals_open_thread());
+    if (session.shared)
+        start_timer(signals_open_thread());
 }
 
-void sampling_begin_after_fork(void)
+void sampling_restart(void)
 {
     sampling_begin(thread.stack_bottom, thread.stack_top);
 }
 
+int sampling_signal(void)
+{
+    return thread.signal;
+}
+
 void sampling_end(void)
 {
-    if (thread.has_timer)
+    if (thread.signal)
         syscall(SYS_timer_delete, thread.timer);
-    thread.has_timer = false;
+    thread.signal = 0;
 }
 
 static void report_new_name(void)

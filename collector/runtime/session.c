@@ -117,7 +117,7 @@ static void after_fork_in_child(void)
     session.pid = getpid();
     if (!is_stopped)
         connect_process(GREETING_FORK);
-    sampling_begin_after_fork();
+    sampling_restart();
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved;
 }

@@ -1,6 +1,7 @@
 /*
- * Shares the sampling signal with the program, which goes on seeing its own action and its own
- * masks. Blocking all signals at once does not block ours; blocking it by name stops the timer.
+ * Shares the sampling signals with the program, which goes on seeing its own actions and masks.
+ * Blocking all signals at once does not block ours. Where the program has a use for the usual one,
+ * as PostgreSQL and Go do, and blocks it, the thread's timer moves to the spare one.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -13,19 +14,34 @@ DECLARE_NEXT(sysv_signal)
 DECLARE_NEXT(sigprocmask)
 DECLARE_NEXT(pthread_sigmask)
 
-static bool is_installed;
-static struct sigaction programs_action;
+static struct shared_signal {
+    atomic_bool is_installed;
+    struct sigaction programs_action;
+} usual, spare;
 
-static bool program_has_handler(void)
+/* NULL unless our handler has it. */
+static struct shared_signal *shared_of(int number)
 {
-    return programs_action.sa_handler != SIG_DFL && programs_action.sa_handler != SIG_IGN;
+    struct shared_signal *shared = number == USUAL_SIGNAL   ? &usual
+                                   : number == SPARE_SIGNAL ? &spare
+                                                            : NULL;
+    return shared && shared->is_installed ? shared : NULL;
+}
+
+static bool program_handles(const struct shared_signal *shared)
+{
+    return shared->programs_action.sa_handler != SIG_DFL &&
+           shared->programs_action.sa_handler != SIG_IGN;
 }
 
 static void pass_on(int number, siginfo_t *details, ucontext_t *context)
 {
-    struct sigaction action = programs_action;
+    struct shared_signal *shared = number == USUAL_SIGNAL ? &usual : &spare;
+    struct sigaction action = shared->programs_action;
+    if (!program_handles(shared))
+        return;
     if (action.sa_flags & SA_RESETHAND)
-        programs_action.sa_handler = SIG_DFL;
+        shared->programs_action.sa_handler = SIG_DFL;
     for (int other = 1; other < NSIG; other++)
         if (sigismember(&context->uc_sigmask, other) == 1 ||
             (other == number && !(action.sa_flags & SA_NODEFER)))
@@ -42,24 +58,34 @@ static void handle(int number, siginfo_t *details, void *context)
     int saved = errno;
     bool is_ours = sampling_take(details, context);
     errno = saved;
-    if (!is_ours && program_has_handler())
+    if (!is_ours)
         pass_on(number, details, context);
 }
 
-static void install(void)
+static void install(int number, const struct shared_signal *shared)
 {
-    bool restarts = !program_has_handler() || (programs_action.sa_flags & SA_RESTART);
+    bool restarts = !program_handles(shared) || (shared->programs_action.sa_flags & SA_RESTART);
     struct sigaction ours = {.sa_sigaction = handle,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | (restarts ? SA_RESTART : 0)};
     sigfillset(&ours.sa_mask);
-    next_sigaction()(SAMPLE_SIGNAL, &ours, NULL);
+    next_sigaction()(number, &ours, NULL);
+}
+
+/* Threads may do this at once, and each finds either the program's action or ours. */
+static void take_over(int number, struct shared_signal *shared)
+{
+    struct sigaction before;
+    if (shared->is_installed || next_sigaction()(number, NULL, &before) != 0)
+        return;
+    if (before.sa_sigaction != handle)
+        shared->programs_action = before;
+    install(number, shared);
+    shared->is_installed = true;
 }
 
 void signals_start(void)
 {
-    next_sigaction()(SAMPLE_SIGNAL, NULL, &programs_action);
-    install();
-    is_installed = true;
+    take_over(USUAL_SIGNAL, &usual);
 }
 
 /* Nobody names SIGSTKFLT, which the kernel never sends. */
@@ -68,52 +94,48 @@ static bool is_wholesale(const sigset_t *set)
     return sigismember(set, SIGSTKFLT) == 1;
 }
 
-static bool names_our_signal(const sigset_t *set)
+/* Applies `change` to those of our signals that the set holds only because it holds all. */
+static void for_our_signals(int (*change)(sigset_t *, int), sigset_t *set)
 {
-    return sigismember(set, SAMPLE_SIGNAL) == 1 && !is_wholesale(set);
+    /* A program that handles the signal itself relies on every mask. */
+    if (is_wholesale(set) && !program_handles(&usual))
+        change(set, USUAL_SIGNAL);
+    if (is_wholesale(set) && sampling_signal() == SPARE_SIGNAL)
+        change(set, SPARE_SIGNAL);
 }
 
-/* A program that handles the signal itself relies on every mask. */
-static sigset_t spare_our_signal(const sigset_t *set)
+int signals_open_thread(void)
 {
-    sigset_t spared = *set;
-    if (is_wholesale(set) && !program_has_handler())
-        sigdelset(&spared, SAMPLE_SIGNAL);
-    return spared;
-}
-
-static void show_as_blocked(sigset_t *set)
-{
-    if (is_wholesale(set) && !program_has_handler())
-        sigaddset(set, SAMPLE_SIGNAL);
-}
-
-bool signals_open_thread(void)
-{
-    sigset_t mask = signals_block_all(), spared = spare_our_signal(&mask);
-    signals_set_mask(&spared);
-    return !names_our_signal(&mask);
+    sigset_t mask = signals_block_all();
+    for_our_signals(sigdelset, &mask);
+    bool is_blocked = sigismember(&mask, USUAL_SIGNAL) == 1;
+    if (is_blocked) {
+        take_over(SPARE_SIGNAL, &spare);
+        sigdelset(&mask, SPARE_SIGNAL);
+    }
+    signals_set_mask(&mask);
+    return is_blocked ? SPARE_SIGNAL : USUAL_SIGNAL;
 }
 
 static int change_mask(__typeof__(sigprocmask) *next, int how, const sigset_t *set,
                        sigset_t *before)
 {
-    if (!is_installed)
+    if (!usual.is_installed)
         return next(how, set, before);
-    sigset_t wanted = {0};
-    bool blocks = set && how != SIG_UNBLOCK && names_our_signal(set);
-    bool unblocks =
-        set && !blocks &&
-        (how == SIG_SETMASK || (how == SIG_UNBLOCK && sigismember(set, SAMPLE_SIGNAL) == 1));
-    if (set)
-        wanted = how == SIG_UNBLOCK ? *set : spare_our_signal(set);
-    if (blocks)
-        sampling_set_running(false);
-    int outcome = next(how, set ? &wanted : NULL, before);
-    if (unblocks)
-        sampling_set_running(true);
+    sigset_t wanted = set ? *set : (sigset_t){0};
+    if (how != SIG_UNBLOCK)
+        for_our_signals(sigdelset, &wanted);
+    /* The timer ends first, so that none of its signals is left pending for the program to find. */
+    bool moves = how != SIG_UNBLOCK && sigismember(&wanted, USUAL_SIGNAL) == 1 &&
+                 sampling_signal() == USUAL_SIGNAL && session_is_active();
+    if (moves)
+        sampling_end();
+    int outcome = next(how, set ? &wanted : NULL, before), saved = errno;
     if (outcome == 0 && before)
-        show_as_blocked(before);
+        for_our_signals(sigaddset, before);
+    if (moves)
+        sampling_restart();
+    errno = saved;
     return outcome;
 }
 
@@ -127,14 +149,15 @@ EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
     return change_mask(next_pthread_sigmask(), how, set, before);
 }
 
-static void exchange_action(const struct sigaction *action, struct sigaction *before)
+static void exchange_action(int number, const struct sigaction *action, struct sigaction *before)
 {
+    struct shared_signal *shared = shared_of(number);
     sigset_t mask = signals_block_all();
-    struct sigaction old = programs_action;
+    struct sigaction old = shared->programs_action;
     /* A child of vfork would change its parent's. */
     if (action && session.pid == getpid()) {
-        programs_action = *action;
-        install();
+        shared->programs_action = *action;
+        install(number, shared);
     }
     if (before)
         *before = old;
@@ -143,31 +166,28 @@ static void exchange_action(const struct sigaction *action, struct sigaction *be
 
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *before)
 {
-    if (!is_installed)
+    if (!usual.is_installed)
         return next_sigaction()(number, action, before);
-    if (number == SAMPLE_SIGNAL) {
-        exchange_action(action, before);
+    if (shared_of(number)) {
+        exchange_action(number, action, before);
         return 0;
     }
     /* Otherwise a handler's time would be charged to the code that it interrupted. */
-    struct sigaction wanted = {0};
-    if (action) {
-        wanted = *action;
-        wanted.sa_mask = spare_our_signal(&action->sa_mask);
-    }
+    struct sigaction wanted = action ? *action : (struct sigaction){0};
+    for_our_signals(sigdelset, &wanted.sa_mask);
     int outcome = next_sigaction()(number, action ? &wanted : NULL, before);
     if (outcome == 0 && before)
-        show_as_blocked(&before->sa_mask);
+        for_our_signals(sigaddset, &before->sa_mask);
     return outcome;
 }
 
 static sighandler_t set_handler(__typeof__(signal) *next, int number, sighandler_t handler,
                                 int flags)
 {
-    if (!is_installed || number != SAMPLE_SIGNAL)
+    if (!shared_of(number))
         return next(number, handler);
     struct sigaction before;
-    exchange_action(&(struct sigaction){.sa_handler = handler, .sa_flags = flags}, &before);
+    exchange_action(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, &before);
     return before.sa_handler;
 }
 

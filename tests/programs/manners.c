@@ -83,7 +83,7 @@ static void use_the_same_signals(void)
     sigemptyset(&urgent);
     sigaddset(&urgent, SIGURG);
     sigprocmask(SIG_BLOCK, &urgent, NULL);
-    BURN(0.03);
+    work();
     printf(" %d", sigtimedwait(&urgent, NULL, &(struct timespec){0}));
     raise(SIGURG);
     printf(" %d", calls);

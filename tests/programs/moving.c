@@ -50,6 +50,16 @@ static int compile_at_run_time(void)
     return unlink(path);
 }
 
+/* As a Java machine does. The test removes the map. */
+static int list_at_exit(void)
+{
+    char path[64], *code = mmap(NULL, 4096, ANY_ACCESS, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    emit_and_run(code, 0.5);
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+    list(fopen(path, "w"), code, "long A.fib(int)");
+    return puts(path) < 0;
+}
+
 static void (*load(const char *path))(double)
 {
     void *library = dlopen(path, RTLD_NOW);
@@ -95,7 +105,7 @@ static int move_text(const char *library, int changes)
 FRAME int main(int count, char **arguments)
 {
     if (count < 3)
-        return compile_at_run_time();
+        return count > 1 ? list_at_exit() : compile_at_run_time();
     if (strstr(arguments[1], "memfd"))
         return load_from_memory(arguments[2], strcmp(arguments[1], "closed-memfd") == 0);
     return move_text(arguments[2], strcmp(arguments[1], "changed") == 0);

@@ -108,7 +108,7 @@ def collect(*command, result="res", options=(), user=(), **more):
 
     No timer fires during a pause, yet it counts as CPU time, so the known answer would be wrong.
     """
-    attempts = 1 if os.path.exists(result) or more.get("status") else 8
+    attempts = 1 if os.path.exists(result) or "status" in more else 8
     for attempt in range(1, attempts + 1):
         start, stolen = time.monotonic(), stolen_seconds()
         done = run(*user, *collect_command(*command, result=result, options=options), **more)

@@ -30,6 +30,11 @@ def test_jit_code_is_named_from_a_map_that_is_gone(user):
     assert module("[jit]")["status"] == "resolved"
 
 
+def test_a_jit_map_that_is_written_at_exit_is_used():
+    os.remove(collect(build("app", "moving.c"), "at-exit", status=None).stdout.strip())
+    assert self_seconds()["long A.fib(int)"] == about(0.5)
+
+
 def test_a_library_in_a_memfd_travels_with_the_result(user):
     library = build_library("plugin.so", "-DHOT=hot")
     collect(build("app", "moving.c"), "memfd", library, user=user)

@@ -88,7 +88,7 @@ def test_the_program_behaves_as_it_would_alone_and_is_sampled(mode, user):
     app = build("app", "manners.c")
     done = collect(app, mode, options=TIMER, user=user)
     assert done.stdout == run(*user, app, mode).stdout
-    assert self_seconds()["work"] == about(0.5 if mode == "children" else 0.1)
+    assert self_seconds()["work"] == about({"children": 0.5, "signals": 0.2}.get(mode, 0.1))
     assert "was not sampled" not in done.stderr
     assert not any(
         "runtime" in frame or "run_posix" in frame for stack in stacks() for frame in stack
