@@ -44,6 +44,10 @@ struct error *blocked_thread_look(uint32_t pid, uint32_t tid, uint64_t turns, si
     size_t size = room ? process_read_memory(tid, sp, room, stack_size) : 0;
     if (blocked_thread_times(pid, tid).turns != turns)
         return NULL;
+    if (size == 0) {
+        *sighting = SIGHTED_WITHOUT_STACK;
+        return NULL;
+    }
     observation.contents = (struct extent){(uint32_t)batch->data.size, (uint32_t)size};
     batch->data.size += size;
     observation.sample.registers = batch_keep(batch, bytes_at(&registers, sizeof(registers)));

@@ -85,9 +85,9 @@ static void check_waits(struct check *check, const struct sampler *sampler)
     int64_t scope = host_setting("/proc/sys/kernel/yama/ptrace_scope", 0);
     char text[96];
     const char *limit = "";
-    if (!sampler->sees_blocking_stacks && scope > 1)
+    if (!sampler->sees_blocking_stacks && sampler->sees_switches && scope > 1)
         limit =
-            "; but kernel.yama.ptrace_scope forbids reading threads, so there will be no stacks unless it is 1 or less";
+            "; but kernel.yama.ptrace_scope forbids reading threads, so there will be no stacks unless you use -sampler timer";
     else if (!sampler->sees_blocking_stacks && sampler->sees_switches && scope == 1)
         limit =
             "; kernel.yama.ptrace_scope 1 limits stacks to the launched process, unless you use -sampler timer";

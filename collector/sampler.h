@@ -27,6 +27,9 @@ struct sampler {
     /* Ends sampling. Only `release` may follow. */
     void (*stop)(struct sampler *sampler);
     void (*release)(struct sampler *sampler);
+    /* NULL, or another way to the stack of a blocked thread that /proc does not show. */
+    struct error *(*add_wait_stack)(const struct sampler *sampler, struct task task,
+                                    struct batch *batch, bool *found);
 
     const char *name;
     uint64_t stack_size;

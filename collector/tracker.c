@@ -184,6 +184,7 @@ static struct error *observe(struct tracker *tracker, const struct batch *batch,
 {
     struct process_table *table = &tracker->processes;
     struct process *process = process_table_find(table, observation->pid);
+    struct bytes contents = batch_bytes(batch, observation->contents);
     struct usage usage;
     switch (observation->kind) {
     case OBSERVED_GAP:
@@ -198,9 +199,8 @@ static struct error *observe(struct tracker *tracker, const struct batch *batch,
     case OBSERVED_WAIT:
         return process ? stacks_add_wait(tracker, batch, observation, process) : NULL;
     case OBSERVED_USAGE:
-        memcpy(&usage, batch_bytes(batch, observation->contents).data, sizeof(usage));
-        if (process)
-            process_table_settle(process, &usage);
+        if (process && contents.data)
+            process_table_settle(process, memcpy(&usage, contents.data, sizeof(usage)));
         return NULL;
     case OBSERVED_NOTE:
         raw_writer_note(&tracker->writer, batch_text(batch, observation->contents));

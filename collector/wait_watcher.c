@@ -47,7 +47,8 @@ const char *wait_watcher_method(const struct sampler *sampler)
         return "durations from switch records, stacks from kernel samples";
     return sampler->sees_switches
                ? "durations from switch records, stacks sampled through /proc"
-               : "durations from scheduler statistics, stacks sampled through /proc";
+               : "durations from scheduler statistics, stacks sampled through /proc "
+                 "or else from the runtime's wrappers";
 }
 
 static struct error *find_thread(struct wait_watcher *watcher,
@@ -211,8 +212,15 @@ static struct error *look_at(const struct wait_watcher *watcher,
                              const struct watched_thread *thread, uint64_t turns,
                              struct batch *batch, enum sighting *sighting)
 {
-    return blocked_thread_look(thread->pid, thread->tid, turns,
-                               MIN(watcher->sampler->stack_size, LARGEST_STACK), batch, sighting);
+    const struct sampler *sampler = watcher->sampler;
+    bool found = false;
+    TRY(blocked_thread_look(thread->pid, thread->tid, turns,
+                            MIN(sampler->stack_size, LARGEST_STACK), batch, sighting));
+    if (*sighting == SIGHTED_WITHOUT_STACK && sampler->add_wait_stack)
+        TRY(sampler->add_wait_stack(sampler, (struct task){thread->pid, thread->tid}, batch,
+                                    &found));
+    *sighting = found ? SIGHTED_WITH_STACK : *sighting;
+    return NULL;
 }
 
 static struct error *look_for_stack(const struct wait_watcher *watcher,

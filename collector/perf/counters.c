@@ -5,10 +5,18 @@
 #include "base/scope.h"
 
 /* `inherit_thread`, of Linux 5.13, which the headers at hand may predate. */
-static void inherit_only_to_threads(struct perf_event_attr *attributes)
+static struct perf_event_attr inherit_only_to_threads(struct perf_event_attr attributes)
 {
-    uint8_t *flags = (uint8_t *)(&attributes->read_format + 1);
-    flags[35 / 8] |= 1 << 35 % 8;
+    enum {
+        FLAG = 35
+    };
+    union {
+        struct perf_event_attr attributes;
+        uint8_t bytes[sizeof(attributes)];
+    } view = {attributes};
+    view.bytes[offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t) + FLAG / 8] |=
+        1 << FLAG % 8;
+    return view.attributes;
 }
 
 static int open_on(struct counter *counter, uint32_t tid, enum counter_scope scope)
@@ -21,7 +29,7 @@ static int open_on(struct counter *counter, uint32_t tid, enum counter_scope sco
         .exclude_kernel = counter->is_user_only,
     };
     if (scope == COUNT_PROCESS)
-        inherit_only_to_threads(&attributes);
+        attributes = inherit_only_to_threads(attributes);
     int descriptor = perf_event_open(&counter->event, attributes, tid, -1);
     if (descriptor >= 0 || (errno != EACCES && errno != EPERM) || counter->is_user_only)
         return descriptor;

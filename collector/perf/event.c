@@ -80,7 +80,7 @@ int perf_event_open(const struct perf_event *event, struct perf_event_attr attri
         return -1;
     }
     attributes.size = sizeof(attributes);
-    attributes.type = event->type;
+    attributes.type = (uint32_t)event->type;
     attributes.config = event->config;
     attributes.exclude_hv = true;
     return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);

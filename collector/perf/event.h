@@ -11,8 +11,7 @@
 
 struct perf_event {
     const char *name;
-    uint32_t type;
-    uint64_t config;
+    uint64_t type, config;
     /* It only ever happens in the kernel, so a user who may not look there would count 0. */
     bool is_in_kernel;
 };

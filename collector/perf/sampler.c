@@ -303,7 +303,7 @@ struct error *perf_sampler_open(const struct settings *settings, uint32_t target
     if (!perf)
         return &error_no_memory;
     *perf = (struct perf_sampler){
-        {drain, stop, release, "perf", .sees_kernel = true,
+        {drain, stop, release, NULL, "perf", .sees_kernel = true,
          .descriptor = epoll_create1(EPOLL_CLOEXEC), .patience = UINT64_MAX, .has_tasks = true},
         settings,
         .has_build_ids = true,

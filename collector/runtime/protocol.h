@@ -42,7 +42,20 @@ struct runtime_greeting {
     uint64_t secret, time;
     /* The pid is the one that the process sees, which differs in a namespace. */
     uint32_t kind, pid;
+    /* Whether its shared memory ends with slots. */
+    uint64_t has_slots;
     char name[16];
+};
+
+#define RUNTIME_SLOTS 256
+
+/* A thread's stack as it entered a call that may block, for a collector that may not read it. */
+struct runtime_slot {
+    /* Odd while the thread is in the call. */
+    _Atomic uint64_t sequence;
+    uint64_t size;
+    struct registers registers;
+    uint8_t stack[16 * KIB - 2 * sizeof(uint64_t) - sizeof(struct registers)];
 };
 
 /*
@@ -56,6 +69,8 @@ struct runtime_shared {
     /* How many of each have been begun. */
     _Atomic uint32_t snapshots, forks;
     _Atomic uint32_t lacks_timers;
+    /* The thread that has each slot, or 0. */
+    _Atomic uint32_t slot_owners[RUNTIME_SLOTS];
     /* From the collector. */
     _Atomic uint32_t is_paused, is_stopped;
 };

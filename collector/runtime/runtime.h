@@ -14,18 +14,24 @@
 
 /*
  * The function that a wrapper stands in front of. Looking it up is not safe after vfork or in a
- * signal handler, so each file does that for its own in a constructor.
+ * signal handler, so each file does that for its own in a constructor. Where glibc has several
+ * versions of one, dlsym before 2.36 gives the oldest, so the version has to be named.
  */
-#define DECLARE_NEXT(name)                                                                         \
-    static __typeof__(name) *next_##name(void)                                                     \
+#define DECLARE_NEXT_AS(type, name, version)                                                       \
+    static __typeof__(type) *next_##name(void)                                                     \
     {                                                                                              \
-        static __typeof__(name) *_Atomic found;                                                    \
-        return found ?: (found = dlsym(RTLD_NEXT, #name));                                         \
+        static void *_Atomic found;                                                                \
+        if (!found && (version)[0])                                                                \
+            found = dlvsym(RTLD_NEXT, #name, version);                                             \
+        if (!found)                                                                                \
+            found = dlsym(RTLD_NEXT, #name);                                                       \
+        return (void *)found;                                                                      \
     }                                                                                              \
     __attribute__((constructor)) static void find_##name(void)                                     \
     {                                                                                              \
         next_##name();                                                                             \
     }
+#define DECLARE_NEXT(name) DECLARE_NEXT_AS(name, name, "")
 
 /* Ignored by default, so one that outlives our handler, as across exec, does no harm. */
 #define USUAL_SIGNAL SIGURG
@@ -39,7 +45,9 @@ extern struct session {
     pid_t pid;
     /* NULL while nothing is being collected. */
     struct runtime_shared *shared;
-    size_t half_size;
+    size_t half_size, size;
+    /* RUNTIME_SLOTS of them, or NULL if waits are not recorded. */
+    struct runtime_slot *slots;
 } session;
 
 /* session.c. Other libraries' constructors run first, so their wrappers call this too. */
@@ -77,8 +85,14 @@ void sampling_restart(void);
 int sampling_signal(void);
 void sampling_end(void);
 uint32_t sampling_tid(void);
+/* Copies at most `limit` bytes of the stack from `sp` up, and returns the count; 0 on a foreign
+ * stack. */
+size_t sampling_copy_stack(uint8_t *into, uint64_t sp, size_t limit);
 /* False if the signal is not from our timer. */
 bool sampling_take(const siginfo_t *details, const ucontext_t *context);
+
+/* blocking.c. For the calling thread, when it ends and after a fork. */
+void blocking_release_slot(void);
 
 /* threads.c */
 void threads_start(void);

@@ -105,15 +105,26 @@ static void copy_blindly(uint8_t *into, uint64_t from, size_t size)
     memset(into + MAX(copied, 0), 0, size - (size_t)MAX(copied, 0));
 }
 
+static bool is_on_own_stack(uint64_t sp)
+{
+    return sp >= thread.stack_bottom && sp < thread.stack_top;
+}
+
+size_t sampling_copy_stack(uint8_t *into, uint64_t sp, size_t limit)
+{
+    size_t size = is_on_own_stack(sp) ? MIN(limit, thread.stack_top - sp) : 0;
+    copy_plainly(into, sp, size);
+    return size;
+}
+
 static void write_sample(const ucontext_t *context, uint32_t periods)
 {
     struct runtime_sample sample = {.cpu = (uint64_t)MAX(sched_getcpu(), 0)};
     architecture_read_context(context, &sample.registers);
     uint64_t sp = sample.registers.values[architecture.sp];
     uint64_t limit = MIN(session.connection.stack_size, session.half_size / 4);
-    bool is_on_own_stack = sp >= thread.stack_bottom && sp < thread.stack_top;
-    size_t size = is_on_own_stack && thread.stack_top - sp <= limit ? thread.stack_top - sp
-                                                                    : MIN(limit, BLIND_COPY);
+    size_t size = is_on_own_stack(sp) && thread.stack_top - sp <= limit ? thread.stack_top - sp
+                                                                        : MIN(limit, BLIND_COPY);
     struct reservation reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
     if (!reservation.record) {
         session.shared->lost_samples++;
@@ -121,7 +132,7 @@ static void write_sample(const ucontext_t *context, uint32_t periods)
     }
     struct runtime_sample *written = (void *)(reservation.record + 1);
     *written = sample;
-    (is_on_own_stack ? copy_plainly : copy_blindly)((uint8_t *)(written + 1), sp, size);
+    (is_on_own_stack(sp) ? copy_plainly : copy_blindly)((uint8_t *)(written + 1), sp, size);
     has_samples_since_snapshot = true;
     record_commit(reservation);
 }

@@ -22,11 +22,16 @@ enum {
 struct session session;
 static struct local_address address;
 
+static bool has_slots(void)
+{
+    return session.connection.reader && session.half_size == RUNTIME_LARGEST_HALF;
+}
+
 /* Returns the connection, or -1. `memory` is a descriptor to pass, or -1. */
 static int greet(enum greeting_kind kind, int memory)
 {
     struct runtime_greeting greeting = {session.connection.secret, clock_now(), kind,
-                                        (uint32_t)session.pid};
+                                        (uint32_t)session.pid, has_slots()};
     prctl(PR_GET_NAME, greeting.name);
     union {
         struct cmsghdr header;
@@ -73,7 +78,9 @@ static void connect_process(enum greeting_kind kind)
 {
     session.pid = getpid();
     session.half_size = choose_half_size();
-    size_t size = RUNTIME_HALVES + 2 * session.half_size;
+    size_t slots = RUNTIME_HALVES + 2 * session.half_size;
+    size_t size = session.size =
+        slots + (has_slots() ? RUNTIME_SLOTS * sizeof(struct runtime_slot) : 0);
     int memory = session.half_size
                      ? (int)syscall(SYS_memfd_create, "defprof", MFD_CLOEXEC | MFD_ALLOW_SEALING)
                      : -1;
@@ -94,6 +101,7 @@ static void connect_process(enum greeting_kind kind)
     if (session.connection.reader)
         prctl(PR_SET_PTRACER, session.connection.reader);
     session.shared = shared;
+    session.slots = has_slots() ? (void *)((char *)shared + slots) : NULL;
     snapshot_take();
 }
 
@@ -112,7 +120,9 @@ static void after_fork_in_child(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool is_stopped = parents->is_stopped;
     session.shared = NULL;
-    munmap(parents, RUNTIME_HALVES + 2 * session.half_size);
+    session.slots = NULL;
+    blocking_release_slot();
+    munmap(parents, session.size);
     snapshot_after_fork();
     session.pid = getpid();
     if (!is_stopped)

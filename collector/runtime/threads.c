@@ -28,6 +28,7 @@ struct thread_start {
 static void end_thread(void *unused __attribute__((unused)))
 {
     sampling_end();
+    blocking_release_slot();
     /* The first one stands for the process, whose end the collector watches. */
     if (session_is_active() && sampling_tid() != (uint32_t)session.pid)
         record_write(RUNTIME_THREAD_EXIT, 0, (struct bytes){0});

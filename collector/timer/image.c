@@ -13,7 +13,7 @@ struct error *image_init(struct image *image, uint32_t pid, const struct runtime
 {
     uint64_t start = MIN(greeting->time, clock_now());
     *image = (struct image){pid, greeting->pid, start, .history = {pid, start}};
-    return shared_reader_init(&image->reader, memory);
+    return shared_reader_init(&image->reader, memory, greeting->has_slots);
 }
 
 /* In a pid namespace the process has other numbers, of which only its own can be translated. */
@@ -206,6 +206,23 @@ struct error *image_drain(struct image *image, bool is_gone, struct image_drain 
     if (!fetched && records->capacity > LARGEST_IDLE_BUFFER)
         buffer_deinit(records);
     return NULL;
+}
+
+struct error *image_add_wait_stack(const struct image *image, uint32_t tid, struct batch *batch,
+                                   bool *found)
+{
+    struct runtime_slot slot;
+    *found =
+        image_is_open(image) &&
+        shared_reader_copy_slot(&image->reader, tid == image->pid ? image->own_pid : tid, &slot);
+    if (!*found)
+        return NULL;
+    struct observation observation = {clock_now(), .kind = OBSERVED_WAIT_STACK, .pid = image->pid,
+                                      .tid = tid, .mapping = {0}};
+    observation.sample.registers =
+        batch_keep(batch, bytes_at(&slot.registers, sizeof(slot.registers)));
+    observation.contents = batch_keep(batch, bytes_at(slot.stack, slot.size));
+    return batch_add(batch, observation);
 }
 
 void image_deinit(struct image *image)

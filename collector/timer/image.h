@@ -48,4 +48,7 @@ MUST_CHECK struct error *image_init(struct image *image, uint32_t pid,
                                     const struct runtime_greeting *greeting, int memory);
 /* With `is_gone`, the process has ended or runs another program by now. */
 MUST_CHECK struct error *image_drain(struct image *image, bool is_gone, struct image_drain *drain);
+/* See `add_wait_stack` of struct sampler. */
+MUST_CHECK struct error *image_add_wait_stack(const struct image *image, uint32_t tid,
+                                              struct batch *batch, bool *found);
 void image_deinit(struct image *image);

@@ -194,7 +194,7 @@ static void notice_ends(struct timer_sampler *timer)
 
 static struct error *remove_peer(struct timer_sampler *timer, size_t index)
 {
-    struct peer *peer = timer->peers.items[index], *moved = *vector_last(&timer->peers);
+    struct peer *peer = *vector_at(&timer->peers, index), *moved = *vector_last(&timer->peers);
     if (peer->is_observed)
         TRY(batch_add(timer->drain.batch, (struct observation){clock_now(), .kind = OBSERVED_END,
                                                                .pid = peer->watch.pid}));
@@ -210,7 +210,7 @@ static struct error *review_peers(struct timer_sampler *timer)
 {
     uint64_t now = clock_now();
     for (size_t index = timer->peers.count; index-- > 0;) {
-        struct peer *peer = timer->peers.items[index];
+        struct peer *peer = *vector_at(&timer->peers, index);
         /* One that is slow to load still greets later, so it is only shown as a process for now. */
         bool is_overdue = *peer->expected && now - peer->expected_at > GREETING_TIME;
         if (*peer->expected && (peer->has_ended || (is_overdue && timer->drain.request->is_last)))
@@ -263,6 +263,14 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
     return NULL;
 }
 
+static struct error *add_wait_stack(const struct sampler *sampler, struct task task,
+                                    struct batch *batch, bool *found)
+{
+    const struct peer *peer = find_peer((const struct timer_sampler *)sampler, task.pid);
+    *found = false;
+    return peer ? image_add_wait_stack(&peer->image, task.tid, batch, found) : NULL;
+}
+
 static void stop(struct sampler *sampler)
 {
     struct timer_sampler *timer = (struct timer_sampler *)sampler;
@@ -294,9 +302,10 @@ struct error *timer_sampler_open(const struct settings *settings, uint32_t targe
     if (!timer)
         return &error_no_memory;
     *timer = (struct timer_sampler){
-        {drain, stop, release, "timer", settings->stack_size ?: RUNTIME_LARGEST_STACK,
-         .sees_kernel = true, .descriptor = epoll_create1(EPOLL_CLOEXEC),
-         .patience = SHORTEST_PATIENCE, .has_tasks = true},
+        {drain, stop, release, add_wait_stack, "timer",
+         settings->stack_size ?: RUNTIME_LARGEST_STACK, .sees_kernel = true,
+         .descriptor = epoll_create1(EPOLL_CLOEXEC), .patience = SHORTEST_PATIENCE,
+         .has_tasks = true},
         .reception = {-1, -1},
         .farewell = -1,
         .drain = {.period = settings_period(settings)},

@@ -7,20 +7,21 @@
 
 #include "base/scope.h"
 
-struct error *shared_reader_init(struct shared_reader *reader, int memory)
+struct error *shared_reader_init(struct shared_reader *reader, int memory, bool has_slots)
 {
     struct stat status;
     int seals = fcntl(memory, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memory, &status) != 0)
         return error_new("its shared memory is not sealed");
-    size_t half_size = subtract_or_zero((uint64_t)status.st_size, RUNTIME_HALVES) / 2;
+    size_t slots_size = has_slots ? RUNTIME_SLOTS * sizeof(struct runtime_slot) : 0;
+    size_t half_size = subtract_or_zero((uint64_t)status.st_size, RUNTIME_HALVES + slots_size) / 2;
     if (!half_size || half_size > RUNTIME_LARGEST_HALF || half_size % 8)
         return error_new("its shared memory has a wrong size");
-    void *shared =
-        mmap(NULL, RUNTIME_HALVES + 2 * half_size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    void *shared = mmap(NULL, RUNTIME_HALVES + 2 * half_size + slots_size, PROT_READ | PROT_WRITE,
+                        MAP_SHARED, memory, 0);
     if (shared == MAP_FAILED)
         return error_system(errno, "cannot map its shared memory");
-    *reader = (struct shared_reader){shared, half_size};
+    *reader = (struct shared_reader){shared, half_size, slots_size};
     return NULL;
 }
 
@@ -70,10 +71,29 @@ void shared_reader_fetch(struct shared_reader *reader, bool is_gone)
     }
 }
 
+bool shared_reader_copy_slot(const struct shared_reader *reader, uint32_t tid,
+                             struct runtime_slot *copy)
+{
+    const struct runtime_slot *slots =
+        (const void *)((const char *)reader->shared + RUNTIME_HALVES + 2 * reader->half_size);
+    for (size_t index = 0; index < reader->slots_size / sizeof(*slots); index++) {
+        if (reader->shared->slot_owners[index] != tid)
+            continue;
+        uint64_t sequence = slots[index].sequence;
+        copy->size = *(const volatile uint64_t *)&slots[index].size;
+        copy->size = MIN(copy->size, sizeof(copy->stack));
+        copy->registers = slots[index].registers;
+        memcpy(copy->stack, slots[index].stack, copy->size);
+        atomic_thread_fence(memory_order_acquire);
+        return sequence % 2 && slots[index].sequence == sequence;
+    }
+    return false;
+}
+
 void shared_reader_deinit(struct shared_reader *reader)
 {
     if (reader->shared)
-        munmap(reader->shared, RUNTIME_HALVES + 2 * reader->half_size);
+        munmap(reader->shared, RUNTIME_HALVES + 2 * reader->half_size + reader->slots_size);
     buffer_deinit(&reader->records);
     *reader = (struct shared_reader){0};
 }
@@ -81,9 +101,10 @@ void shared_reader_deinit(struct shared_reader *reader)
 bool timer_record_next(struct cursor *cursor, struct timer_record *record)
 {
     struct runtime_record header;
-    if (cursor->left < sizeof(header))
+    struct bytes bytes = cursor_bytes(cursor, sizeof(header));
+    if (!bytes.data)
         return false;
-    memcpy(&header, cursor_bytes(cursor, sizeof(header)).data, sizeof(header));
+    memcpy(&header, bytes.data, sizeof(header));
     *record = (struct timer_record){header.time, header.kind, header.tid, header.argument,
                                     cursor_bytes(cursor, header.size)};
     return !cursor->failed;

@@ -10,7 +10,7 @@
 
 struct shared_reader {
     struct runtime_shared *shared;
-    size_t half_size;
+    size_t half_size, slots_size;
     /* The round to read next. While `limit` is set, writers have moved on to the one after. */
     uint32_t round;
     size_t position, limit;
@@ -19,9 +19,13 @@ struct shared_reader {
 };
 
 /* Refuses memory that its owner could take away. The descriptor is borrowed. */
-MUST_CHECK struct error *shared_reader_init(struct shared_reader *reader, int memory);
+MUST_CHECK struct error *shared_reader_init(struct shared_reader *reader, int memory,
+                                            bool has_slots);
 /* Appends to `records`. An unfinished one holds up the rest, unless its writer `is_gone`. */
 void shared_reader_fetch(struct shared_reader *reader, bool is_gone);
+/* Copies the slot of a thread that is in a wrapped call. */
+bool shared_reader_copy_slot(const struct shared_reader *reader, uint32_t tid,
+                             struct runtime_slot *copy);
 void shared_reader_deinit(struct shared_reader *reader);
 
 struct timer_record {

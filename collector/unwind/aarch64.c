@@ -87,4 +87,11 @@ void architecture_read_context(const ucontext_t *context, struct registers *regi
     registers_set(registers, PC, context->uc_mcontext.pc);
 }
 
+/* Rules here use the frame pointer only for frames that have no fixed size. */
+bool architecture_fixed_frame_size(struct bytes code __attribute__((unused)), uint64_t *size)
+{
+    *size = 0;
+    return false;
+}
+
 #endif

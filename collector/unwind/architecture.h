@@ -42,3 +42,8 @@ bool architecture_signal_rule(const struct code_window *code, struct rule *rule)
 uint64_t architecture_strip(uint64_t address);
 /* The registers of the code that a signal interrupted. It is safe in a signal handler. */
 void architecture_read_context(const ucontext_t *context, struct registers *registers);
+/*
+ * From a whole function's code: how far it lowers sp after saving registers. False if that is not
+ * the same throughout, as with alloca, or cannot be told.
+ */
+bool architecture_fixed_frame_size(struct bytes code, uint64_t *size);

@@ -66,6 +66,18 @@ bool site_table_is_gap(const struct site_table *table, uint64_t first, uint64_t 
     return first <= last && (start == UINT64_MAX || start < first);
 }
 
+bool site_table_fixed_frame_size(const struct site_table *table, uint64_t start, uint64_t *size)
+{
+    uint8_t code[16 * KIB];
+    const number_vector *starts = &table->function_starts;
+    size_t next = vector_partition(starts, other, *other <= start);
+    uint64_t length = next < starts->count ? starts->items[next] - start : sizeof(code);
+    if (!table->file || length > sizeof(code))
+        return false;
+    return architecture_fixed_frame_size(
+        bytes_at(code, elf_file_read(table->file, start, code, length)), size);
+}
+
 bool site_table_is_stub(const struct site_table *table, uint64_t address)
 {
     if (table->file)

@@ -66,6 +66,8 @@ MUST_CHECK struct error *site_table_find(struct site_table *table, struct rule_b
                                          uint64_t address, bool is_return, uint32_t *index);
 /* Whether no function with unwind rules starts from `first` to `last`. */
 bool site_table_is_gap(const struct site_table *table, uint64_t first, uint64_t last);
+/* See architecture_fixed_frame_size. It reads the code of the function that starts there. */
+bool site_table_fixed_frame_size(const struct site_table *table, uint64_t start, uint64_t *size);
 bool site_table_is_stub(const struct site_table *table, uint64_t address);
 
 /* Lets go of the file, keeping the sites. */

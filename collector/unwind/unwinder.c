@@ -136,6 +136,33 @@ static bool recover_sp(struct walk *walk, const struct rule *rule)
     return false;
 }
 
+/*
+ * Of a blocked thread only sp and pc are known, and a rule may need the frame pointer. In a frame
+ * of a fixed size that follows from sp, and a return address in the right place confirms it.
+ */
+static struct error *recover_fp(struct walk *walk, const struct stack_frame *current,
+                                const struct rule *rule)
+{
+    uint64_t locals, return_address;
+    uint32_t entry = site_of(current)->entry;
+    if (rule->cfa.kind != RECIPE_REGISTER || rule->cfa.source != architecture.fp || !entry ||
+        !site_table_fixed_frame_size(&current->module->sites, current->address - (entry - 1),
+                                     &locals))
+        return NULL;
+    int32_t lowest_saved = 0, cfa_above_fp = rule->cfa.number;
+    for (uint32_t index = 0; index < rule->recipe_count; index++)
+        if (rule->recipes[index].kind == RECIPE_AT_OFFSET)
+            lowest_saved = MIN(lowest_saved, rule->recipes[index].number);
+    uint64_t cfa =
+        walk->registers.values[architecture.sp] + locals - (uint64_t)(int64_t)lowest_saved;
+    struct stack_frame caller = {0};
+    if (stack_read(&walk->stack, cfa - WORD, &return_address))
+        TRY(find_caller(walk, return_address, &caller));
+    if (caller.module && site_of(&caller)->kind != SITE_UNREADABLE)
+        registers_set(&walk->registers, architecture.fp, cfa - (uint64_t)(int64_t)cfa_above_fp);
+    return NULL;
+}
+
 static bool follow_rule(struct walk *walk, const struct rule *rule)
 {
     if (walk->sp_is_a_bound && !recover_sp(walk, rule))
@@ -174,6 +201,9 @@ struct error *unwind(struct unwinder *unwinder, const struct address_space *spac
         struct site site = *site_of(&frame);
         bool followed = false, is_signal = false;
         if (site.rule != NO_INDEX) {
+            /* This may add rules, which moves them. */
+            if (!(walk.registers.known & register_bit(architecture.fp)))
+                TRY(recover_fp(&walk, &frame, &unwinder->book.rules.items[site.rule]));
             const struct rule *rule = &unwinder->book.rules.items[site.rule];
             unwinder->complete = rule->flags & RULE_OUTERMOST;
             is_signal = rule->flags & RULE_SIGNAL;

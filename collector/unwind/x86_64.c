@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <ucontext.h>
 
+#include "base/cursor.h"
+
 enum {
     AX,
     DX,
@@ -100,6 +102,35 @@ void architecture_read_context(const ucontext_t *context, struct registers *regi
 {
     for (unsigned number = 0; number <= IP; number++)
         registers_set(registers, number, (uint64_t)context->uc_mcontext.gregs[slots[number]]);
+}
+
+/* Bytes that only look like these instructions make it give up, which is the safe way to err. */
+bool architecture_fixed_frame_size(struct bytes code, uint64_t *size)
+{
+    enum {
+        PROLOGUE = 96
+    };
+    *size = 0;
+    for (size_t at = 0; at + 4 <= code.size; at++) {
+        const uint8_t *bytes = code.data + at;
+        uint8_t opcode = bytes[1], modrm = bytes[2];
+        if ((bytes[0] != 0x48 && bytes[0] != 0x4c) || (modrm & 0xc7) != 0xc4)
+            continue;
+        /* sub %reg, %rsp; mov %reg, %rsp but for an epilogue's; and $mask, %rsp; add $-128, %rsp */
+        bool has_constant = opcode == 0x83 || opcode == 0x81;
+        if (opcode == 0x29 || (opcode == 0x89 && (bytes[0] != 0x48 || modrm != 0xec)) ||
+            (has_constant && modrm == 0xe4) ||
+            (opcode == 0x83 && modrm == 0xc4 && bytes[3] >= 0x80))
+            return false;
+        /* sub $size, %rsp; or the negative one that an epilogue may use */
+        if (!has_constant || modrm != 0xec || (opcode == 0x83 && bytes[3] >= 0x80))
+            continue;
+        if (*size || at > PROLOGUE)
+            return false;
+        struct cursor constant = cursor_at(code, at + 3);
+        *size = cursor_fixed(&constant, opcode == 0x83 ? 1 : 4);
+    }
+    return true;
 }
 
 #endif

@@ -89,6 +89,8 @@ static int move_text(const char *library, int changes)
     while (!(start <= (char *)entry && (char *)entry < end) && fgets(line, sizeof(line), maps))
         sscanf(line, "%p-%p", &start, &end);
     size_t size = (size_t)(end - start);
+    if (!start || !size)
+        return 1;
     char *copy = memcpy(malloc(size), start, size);
     if (mmap(start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
         start)

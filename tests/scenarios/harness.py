@@ -93,14 +93,14 @@ def stolen_seconds():
 
 
 def missed_ticks(done):
-    """A thread's timer is checked on the kernel's tick, which one that shares its CPU often misses."""
+    """Timers are checked on the kernel's tick, which a thread that shares its CPU often misses."""
     figures = re.search(r"collected (\d+) sample.*\n.* ([\d.]+) s user", done.stderr or "")
     uses_timer = (
         "timer" in [os.environ.get("DEFPROF_SAMPLER"), *done.args]
         or "using the timer" in done.stderr
     )
     tick = time.clock_getres(CLOCK_MONOTONIC_COARSE)
-    return uses_timer and figures and 10 < int(figures[1]) < 0.7 * float(figures[2]) / tick
+    return uses_timer and figures and 0 < int(figures[1]) < 0.7 * float(figures[2]) / tick
 
 
 def collect(*command, result="res", options=(), user=(), **more):

@@ -116,7 +116,8 @@ def test_the_data_limit_stops_collection_and_not_the_program():
 def test_detach_returns_with_the_start_command_and_holds_no_pipe(user):
     os.mkfifo("orders", 0o666)
     os.chmod("orders", 0o666)
-    start = f"(setsid {build('app', 'obedient.c')} <orders >/dev/null 2>&1 &) >/dev/null 2>&1; echo started; exit 9"
+    build("app", "obedient.c")
+    start = "(setsid ./app <orders >/dev/null 2>&1 &) >/dev/null 2>&1; echo started; exit 9"
     # `run` reads both pipes to their ends.
     done = collect(
         "sh",

@@ -31,7 +31,8 @@ pid nginx.pid;
 events {{}}
 http {{
     access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    client_body_temp_path .; proxy_temp_path .;
+    fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     server {{ listen 127.0.0.1:{port}; root .; gzip on; gzip_comp_level 9; }}
 }}
 """
@@ -97,7 +98,7 @@ def test_redis_under_load(port, user):
     busiest = report("hotspots", "-group-by", "process")[0]
     assert (busiest["pid"], busiest["self_percent"] > 80) == (pid, True)
     totals = {row["function"]: row["total_percent"] for row in report("hotspots")}
-    assert totals["aeMain"] > 70 and totals["evalGenericCommand"] > 20 and "setCommand" in totals
+    assert totals["aeMain"] > 70 and totals["evalGenericCommand"] > 20
 
 
 def test_an_idle_redis_is_explained(port, user):

@@ -58,15 +58,25 @@ def test_waits_are_asked_for_with_off_cpu():
     assert report("summary")["wait_seconds"] is None
 
 
-@BOTH_SAMPLERS
-def test_waits_of_a_thread_that_cannot_be_read_are_still_counted():
+@pytest.mark.parametrize("flags", [["-O0"], ["-fno-omit-frame-pointer"]])
+def test_waits_have_their_callers_in_code_with_frame_pointers(flags):
+    collect(build("app", "waiting.c", *flags), options=["-off-cpu"], user=UNPRIVILEGED)
+    found = {
+        stack[: stack.index("poller")] for stack in stacks("-metric", "waits") if "poller" in stack
+    }
+    assert [(stack[0], *stack[-2:]) for stack in found] == [("_start", "main", "measure")]
+
+
+def test_waits_of_a_process_that_cannot_be_read(sampler):
     script = "import ctypes, time; ctypes.CDLL(None).prctl(4, 0); time.sleep(1)"
     done = collect("/usr/bin/python3", "-c", script, options=["-off-cpu"], user=UNPRIVILEGED)
-    assert (report("waits")[0]["function"], report("waits")[0]["wait_seconds"]) == (
-        "[unknown]",
-        about(1),
-    )
-    assert "of the waiting has no stack" in done.stderr
+    longest = report("waits")[0]
+    assert longest["wait_seconds"] == about(1)
+    if sampler == "perf":
+        assert longest["function"] == "[unknown]" and "of the waiting has no stack" in done.stderr
+    else:
+        assert longest["function"] == "pysleep" and "nanosleep" in longest["call"]
+        assert stacks("-metric", "waits").most_common(1)[0][0][0] == "_start"
 
 
 @BOTH_SAMPLERS

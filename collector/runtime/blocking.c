@@ -1,0 +1,93 @@
+/*
+ * With -off-cpu, a thread leaves a copy of its stack in a slot before each call that may block.
+ * That serves where the collector may not read the process, as after a change of user in a
+ * container.
+ */
+#include "collector/runtime/runtime.h"
+#include "collector/unwind/architecture.h"
+
+/* Every wrapped function takes at most six integers or pointers, and these pass through as they
+ * are. */
+typedef long any_function(long, long, long, long, long, long);
+
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+    struct runtime_slot *slot;
+    bool has_asked;
+} thread;
+
+static struct runtime_slot *claim_slot(void)
+{
+    if (thread.has_asked || !session_is_active())
+        return thread.slot;
+    thread.has_asked = true;
+    for (size_t index = 0; index < RUNTIME_SLOTS && !thread.slot; index++)
+        if (atomic_compare_exchange_strong(&session.shared->slot_owners[index], &(uint32_t){0},
+                                           sampling_tid()))
+            thread.slot = &session.slots[index];
+    return thread.slot;
+}
+
+static void withdraw(struct runtime_slot *slot)
+{
+    atomic_store_explicit(&slot->sequence, (slot->sequence | 1) + 1, memory_order_release);
+}
+
+void blocking_release_slot(void)
+{
+    if (thread.slot && session.slots && session.pid == getpid()) {
+        withdraw(thread.slot);
+        session.shared->slot_owners[thread.slot - session.slots] = 0;
+    }
+    thread.slot = NULL;
+    thread.has_asked = session.slots;
+}
+
+/* Publishes the state that `function` would start with if it had been called in place of this. */
+static __attribute__((noinline)) void publish(struct runtime_slot *slot, any_function *function)
+{
+    uint64_t sp = (uint64_t)__builtin_dwarf_cfa();
+    withdraw(slot);
+    slot->registers.known = 0;
+    if (architecture.link < MOST_REGISTERS)
+        registers_set(&slot->registers, architecture.link, (uint64_t)__builtin_return_address(0));
+    else
+        sp -= sizeof(void *);
+    registers_set(&slot->registers, architecture.sp, sp);
+    registers_set(&slot->registers, architecture.pc, (uint64_t)function);
+    slot->size = sampling_copy_stack(slot->stack, sp, sizeof(slot->stack));
+    atomic_store_explicit(&slot->sequence, slot->sequence | 1, memory_order_release);
+}
+
+static __attribute__((noinline)) long call_in_view(long a, long b, long c, long d, long e, long f,
+                                                   any_function *function)
+{
+    /* This puts the registers that callers rely on into the copy, where unwind rules find them. */
+    __builtin_unwind_init();
+    if (claim_slot())
+        publish(thread.slot, function);
+    long outcome = function(a, b, c, d, e, f);
+    /* A signal handler may have forked meanwhile, which changes the slot. */
+    if (thread.slot)
+        withdraw(thread.slot);
+    return outcome;
+}
+
+#define WRAP_VERSION(name, version)                                                                \
+    DECLARE_NEXT_AS(any_function, name, version)                                                   \
+    EXPORTED any_function wrap_##name __asm__(#name);                                              \
+    long wrap_##name(long a, long b, long c, long d, long e, long f)                               \
+    {                                                                                              \
+        any_function *next = next_##name();                                                        \
+        return session.slots ? call_in_view(a, b, c, d, e, f, next) : next(a, b, c, d, e, f);      \
+    }
+#define WRAP(name) WRAP_VERSION(name, "")
+
+/* clang-format off */
+WRAP(sleep) WRAP(usleep) WRAP(nanosleep) WRAP(clock_nanosleep)
+WRAP(pause) WRAP(sigsuspend) WRAP(sigwait) WRAP(sigwaitinfo) WRAP(sigtimedwait)
+WRAP(poll) WRAP(ppoll) WRAP(select) WRAP(pselect) WRAP(epoll_wait) WRAP(epoll_pwait)
+WRAP(accept) WRAP(accept4) WRAP(connect) WRAP(read) WRAP(recv) WRAP(recvfrom) WRAP(recvmsg)
+WRAP(fsync) WRAP(fdatasync) WRAP(flock) WRAP(wait) WRAP(waitpid) WRAP(wait4) WRAP(waitid)
+WRAP(sem_wait) WRAP(sem_timedwait) WRAP(pthread_join) WRAP(pthread_barrier_wait)
+WRAP_VERSION(pthread_cond_wait, "GLIBC_2.3.2") WRAP_VERSION(pthread_cond_timedwait, "GLIBC_2.3.2")
+    /* clang-format on */
