@@ -23,7 +23,9 @@ enum {
      */
     MOST_ATTEMPTS = 100,
     /* No job that is still starting is looked for below a result that is older than this. */
-    RECENT_SECONDS = 60 * 60
+    RECENT_SECONDS = 60 * 60,
+    /* Nor past this many unused numbers. */
+    MOST_GAPS = 100
 };
 
 enum verdict {
@@ -93,7 +95,7 @@ static bool is_vacant(const struct applicant *applicant, const char *path)
  * Whose a result is, is settled by one rename: raw/ appears with its first entry in it. Returns an
  * errno value, which is EEXIST if another was faster.
  */
-static int found(const char *path, const char *first_entry)
+static int establish(const char *path, const char *first_entry)
 {
     SCOPED(draft_deinit) struct draft draft = {0};
     SCOPED(buffer_deinit) struct buffer scratch = {0};
@@ -145,7 +147,8 @@ static struct error *apply(struct new_result *result, const struct applicant *ap
         if (is_occupied && was_occupied)
             break;
         was_occupied = is_occupied;
-        int cause = is_occupied ? EEXIST : found(path, is_shared ? applicant->claims : host_name());
+        int cause =
+            is_occupied ? EEXIST : establish(path, is_shared ? applicant->claims : host_name());
         if (cause && cause != EEXIST && cause != ENOENT) {
             if (result->owns_directory)
                 rmdir(path);
@@ -177,11 +180,13 @@ static uint64_t first_candidate(const struct applicant *applicant)
             if (!applicant->claimant->is_job_unique)
                 break;
         } else if (stat(path, &status) != 0) {
-            if (++gaps > MOST_ATTEMPTS)
+            if (++gaps > MOST_GAPS)
                 break;
-        } else if (has_match || time(NULL) - status.st_mtime > RECENT_SECONDS) {
+        } else if (time(NULL) - status.st_mtime > RECENT_SECONDS) {
             break;
-        } else if (is_vacant(applicant, path) || access(buffer_text(&claim), F_OK) == 0) {
+        } else if (!has_match &&
+                   (is_vacant(applicant, path) || access(buffer_text(&claim), F_OK) == 0)) {
+            /* Another rank may establish it yet, or has since the look above. */
             first = number;
         }
     }
