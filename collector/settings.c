@@ -145,19 +145,18 @@ static struct error *check_finalizing(const struct settings *settings)
     return NULL;
 }
 
-struct error *settings_parse(struct settings *settings, char *const *arguments)
+struct option_table {
+    struct option rows[32];
+};
+
+static struct option_table describe_options(struct settings *settings, struct typed *typed)
 {
-    *settings = (struct settings){.result_name = RESULT_DEFAULT_NAME,
-                                  .frequency = DEFAULT_FREQUENCY,
-                                  .follow = FOLLOW_UNCHOSEN};
-    SCOPED(typed_deinit)
-    struct typed typed = {.resume_after = -1, .duration = -1, .data_limit = -1};
-    const struct option options[] = {
+    return (struct option_table){{
         {"result-dir", "r", "DIR",
          "the result to create; @@@ becomes the next free number (default " RESULT_DEFAULT_NAME ")",
          .text = &settings->result_name},
         {"target-pid", NULL, "PID", "attach to a running process, until it ends or Ctrl-C",
-         .number = &typed.target_pid, .minimum = 1, .maximum = INT32_MAX},
+         .number = &typed->target_pid, .minimum = 1, .maximum = INT32_MAX},
         {"follow",
          .help =
              "end with the launched process (the default); wait for all its descendants; or return "
@@ -176,32 +175,32 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
         {"off-cpu", .help = "also record where threads block, for 'defprof report waits'",
          .flag = &settings->records_waits},
         {"event", NULL, "NAME", "sample on this event, such as page-faults, in place of CPU time",
-         .text = &typed.event},
+         .text = &typed->event},
         {"event-period", NULL, "N", "take a sample every N events, in place of -frequency",
          .number = &settings->event_period, .minimum = 1, .maximum = INT64_MAX},
         {"counters", NULL, "NAME,...",
          "count these events, or none, in place of the usual hardware events",
-         .text = &typed.counters},
+         .text = &typed->counters},
         {"start-paused", .help = "take no samples until 'defprof control resume'",
-         .flag = &typed.starts_paused},
+         .flag = &typed->starts_paused},
         {"resume-after", NULL, "SEC", "start paused, and resume after this time",
-         .real = &typed.resume_after},
+         .real = &typed->resume_after},
         {"duration", NULL, "SEC",
          "stop collecting after this time, not counting pauses; the program runs on",
-         .real = &typed.duration},
+         .real = &typed->duration},
         {"data-limit", NULL, "MB", "stop collecting at this much raw data; the program runs on",
-         .real = &typed.data_limit},
+         .real = &typed->data_limit},
         {"label", NULL, "KEY=VALUE", "a note for the summary; may be repeated",
-         .list = &typed.labels},
+         .list = &typed->labels},
         {"ranks", NULL, "LIST",
          "profile only these ranks of a parallel job, such as 0-3,100; the others just run",
-         .text = &typed.ranks},
+         .text = &typed->ranks},
         {"stage-dir", NULL, "DIR",
          "write to this node-local directory, and from there to the result about once a minute",
          .text = &settings->stage_directory},
         {"job-id", NULL, "TEXT",
          "collectors with the same text share a result (default: the id from mpirun or srun)",
-         .text = &typed.job_id},
+         .text = &typed->job_id},
         {"finalization-mode",
          .help = "deferred (the default) records checksums and leaves naming for later; full and "
                  "fast finalize at once; none records no checksums",
@@ -213,7 +212,17 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
         {"check-host", .help = "only say what this host allows, as 'defprof doctor' does",
          .flag = &settings->checks_host},
         {0},
-    };
+    }};
+}
+
+struct error *settings_parse(struct settings *settings, char *const *arguments)
+{
+    *settings = (struct settings){.result_name = RESULT_DEFAULT_NAME,
+                                  .frequency = DEFAULT_FREQUENCY,
+                                  .follow = FOLLOW_UNCHOSEN};
+    SCOPED(typed_deinit)
+    struct typed typed = {.resume_after = -1, .duration = -1, .data_limit = -1};
+    const struct option_table options = describe_options(settings, &typed);
     SCOPED(command_line_deinit)
     struct command_line line = {
         "defprof collect",
@@ -221,7 +230,7 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
         "Runs a program and samples its call stacks into a new result. The program's input,\n"
         "output, signals and exit status are its own. An option's default can be set in a\n"
         "variable, such as DEFPROF_RESULT_DIR for -result-dir.",
-        (const struct option *const[]){options, NULL},
+        (const struct option *const[]){options.rows, NULL},
         .operands_end_options = true,
         .reads_environment = true,
     };
