@@ -1,0 +1,100 @@
+"""Real jobs, under Open MPI, MPICH and Slurm."""
+
+import os
+import pathlib
+
+import pytest
+from harness import ROOT, UNPRIVILEGED, build, collect_command, in_namespace, report, run
+from jobs import headers
+from test_finalizing_together import LAUNCHERS
+
+LAMMPS = "lmp -in /usr/share/lammps/examples/melt/in.melt -log none"
+
+
+@pytest.fixture(autouse=True)
+def private_and_polite(here, monkeypatch):
+    monkeypatch.setenv("HOME", str(here))
+    monkeypatch.setenv("TMPDIR", str(here.parent))
+    for name, value in [("pml", "ob1"), ("btl", "self,vader"), ("mpi_yield_when_idle", "1")]:
+        monkeypatch.setenv(f"OMPI_MCA_{name}", value)
+
+
+def launcher(flavour, ranks):
+    return [*UNPRIVILEGED, *LAUNCHERS[flavour].split(), "-n", ranks]
+
+
+def places(result):
+    return [(row["rank"], row["ranks"], row["local_ranks"]) for row in headers(result)]
+
+
+def assert_lammps_ran_on_four_ranks(result, done):
+    assert "on 4 procs" in done.stdout and "Total wall time" in done.stdout
+    assert done.stderr.count("rank 0 of 4 collected") == done.stderr.count(" of 4 collected") == 1
+    assert places(result) == [(rank, 4, 4) for rank in range(4)]
+    force = "function=LAMMPS_NS::PairLJCut::compute(int, int)"
+    rows = report("hotspots", "-group-by", "rank", "-filter", force, result=result)
+    assert sorted(row["rank"] for row in rows) == [0, 1, 2, 3]
+    summary = report("summary", result=result)
+    assert summary["finished"] and summary["mpi_seconds"] > 0
+
+
+def test_lammps_under_mpirun():
+    words = ["defprof-collect", "-finalization-mode", "full", *LAMMPS.split()]
+    done = run(*launcher("openmpi", 4), *words)
+    assert [path.name for path in pathlib.Path().glob("r0*/store.*")] == ["store.1.mdb"]
+    assert done.stderr.count("defprof: finalized") == 1
+    assert_lammps_ran_on_four_ranks("r000", done)
+
+
+def test_a_slow_rank_under_mpiexec_is_named():
+    app = build("app", "slow_rank.c", compiler="mpicc.mpich")
+    run(*launcher("mpich", 3), *collect_command(app))
+    assert "Slow: rank 1, on " in run("defprof", "report", "imbalance", "-r", "res").stdout
+    (row,) = report("imbalance", "-filter", "function=solve")
+    assert (row["max_rank"], row["slow_ranks"]) == (1, "1")
+
+
+def test_a_second_mpiexec_does_not_fill_the_gaps_of_the_first():
+    run(*launcher("mpich", 1), *collect_command("true"), ":", "-n", 1, "true")
+    done = run(*launcher("mpich", 2), *collect_command("touch", "ran"), status=None)
+    assert done.returncode and "taken by another job" in done.stderr and not os.path.exists("ran")
+    assert places("res") == [(0, 2, 2)]
+
+
+def test_128_collectors_with_little_locked_memory_all_deliver():
+    limit = ["prlimit", f"--memlock={64 << 10}"]
+    done = run(*limit, *launcher("mpich", 128), "defprof-collect", build("app"), 0.006)
+    assert done.stderr.count(" of 128 collected") == 1 and "error" not in done.stderr
+    rows = report("hotspots", "-group-by", "rank", "-filter", "module=app", result="r000")
+    assert sorted(row["rank"] for row in rows) == list(range(128))
+    summary = report("summary", result="r000")
+    assert summary["finished"] and summary["lost_samples"] == 0
+
+
+BATCH_SCRIPT = f"""#!/bin/sh -e
+trap 'touch ended' EXIT
+srun --mpi=pmix defprof-collect -r lammps {LAMMPS}
+defprof-collect -r script true
+srun -n 2 defprof-collect true
+srun -n 2 defprof-collect true
+mpirun.openmpi --bind-to none --mca oob_tcp_if_include lo -n 3 defprof-collect -r openmpi true
+mpirun.mpich -n 3 defprof-collect -r mpich true
+defprof-collect -r around mpirun.mpich -n 3 true
+"""
+
+
+def test_lammps_and_nested_launchers_under_slurm():
+    in_namespace(["-n", "-u", "-i", "-p", "-f", "--mount-proc"])
+    if os.getuid() != 0:
+        pytest.skip("the kernel lets only root switch users, which Slurm's daemons must")
+    pathlib.Path("job").write_text(BATCH_SCRIPT)
+    submit = "sbatch -Q -n 4 -o out -e err job && until [ -e ended ]; do sleep 0.05; done"
+    script = f"{submit}; cat out; cat err >&2"
+    done = run(ROOT / "scripts" / "with-slurm", *UNPRIVILEGED, "sh", "-c", script)
+    assert os.path.exists("around"), done.stderr
+    assert_lammps_ran_on_four_ranks("lammps", done)
+    assert places("script") == places("around") == [(0, 0, 0)]
+    assert places("openmpi") == places("mpich") == [(rank, 3, 3) for rank in range(3)]
+    for step, result in enumerate(["lammps", "r000", "r001"]):
+        assert {header["job"] for header in headers(result)} == {f"1.{step}"}
+    assert places("r000") == places("r001") == [(0, 2, 2), (1, 2, 2)]
