@@ -32,5 +32,5 @@ struct error *command_export(char *const *arguments, int *status)
                            line.operands.items[0]);
     if (format == NO_INDEX)
         return error_usage("which format? Give -format folded");
-    return reading_run(&reading, writers[format], false, status);
+    return reading_run(&reading, writers[format], 0, status);
 }

@@ -56,7 +56,7 @@ static struct error *write_once(struct reading *reading, report_writer *write, s
     return write(&request, sink);
 }
 
-struct error *reading_run(struct reading *reading, report_writer *write, bool shows_warnings,
+struct error *reading_run(struct reading *reading, report_writer *write, unsigned traits,
                           int *status)
 {
     struct finalizing *finalizing = &reading->finalizing;
@@ -66,7 +66,7 @@ struct error *reading_run(struct reading *reading, report_writer *write, bool sh
     TRY(selection_init(&trial, &reading->selection));
     TRY(sink_init(&sink, reading->output));
     TRY(finalizing_load(finalizing));
-    if (!finalizing->is_fresh && !shows_warnings)
+    if (!finalizing->is_fresh && !(traits & KIND_SHOWS_WARNINGS))
         vector_each (warning, &finalizing->profile.warnings)
             message_warning("%s", profile_text(&finalizing->profile, *warning));
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/finalizing.h"
-#include "report/reports.h"
+#include "report/kinds.h"
 
 /* It may not move once it is set up. */
 struct reading {
@@ -15,6 +15,6 @@ struct reading {
 
 void reading_init(struct reading *reading);
 void reading_deinit(struct reading *reading);
-/* The result's warnings go to standard error, unless the writer `shows_warnings` itself. */
-MUST_CHECK struct error *reading_run(struct reading *reading, report_writer *write,
-                                     bool shows_warnings, int *status);
+/* `traits` are as in struct report_kind. */
+MUST_CHECK struct error *reading_run(struct reading *reading, report_writer *write, unsigned traits,
+                                     int *status);

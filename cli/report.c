@@ -3,11 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
-
-static const char *const kinds[] = {"summary", "hotspots",  "top-down", "modules",
-                                    "waits",   "imbalance", NULL};
-static report_writer *const writers[] = {write_summary, write_hotspots, write_top_down,
-                                         write_modules, write_waits,    write_imbalance};
+#include "report/kinds.h"
 
 static struct error *parse_delimiter(const char **delimiter)
 {
@@ -21,12 +17,23 @@ static struct error *parse_delimiter(const char **delimiter)
                : NULL;
 }
 
+static const char *describe(struct buffer *text)
+{
+    buffer_put(text, "Prints a report, after finalizing if that is needed. The kinds:");
+    for (const struct report_kind *kind = report_kinds; kind->name; kind++)
+        if (kind->summary)
+            buffer_printf(text, "\n  %-11s %s", kind->name, kind->summary);
+    return buffer_text(text);
+}
+
 struct error *command_report(char *const *arguments, int *status)
 {
     SCOPED(reading_deinit) struct reading reading;
     reading_init(&reading);
     struct report_request *request = &reading.request;
-    unsigned format = FORMAT_TEXT, kind;
+    SCOPED(buffer_deinit) struct buffer description = {0};
+    const struct report_kind *kind;
+    unsigned format = FORMAT_TEXT;
     const struct option options[] = {
         {"format", .help = "text fits the terminal; the others have every row and column",
          .choice = &format, .choices = (const char *const[]){"text", "csv", "json", NULL}},
@@ -42,13 +49,7 @@ struct error *command_report(char *const *arguments, int *status)
     struct command_line line = {
         "defprof report",
         "KIND [-r DIR] [options]",
-        "Prints a report, after finalizing if that is needed. The kinds:\n"
-        "  summary    the run, how much of it was sampled, and all warnings\n"
-        "  hotspots   time by function, or by the keys of -group-by\n"
-        "  top-down   the call tree\n"
-        "  modules    each binary's identity, and the file that it was named from\n"
-        "  waits      where threads were blocked, for a result collected with -off-cpu\n"
-        "  imbalance  the slow ranks, and how each function's time is spread over ranks",
+        describe(&description),
         (const struct option *const[]){reading.finalizing.result_table, options, reading.table,
                                        reading.finalizing.search_table, NULL},
     };
@@ -57,11 +58,11 @@ struct error *command_report(char *const *arguments, int *status)
         return NULL;
     if (line.operands.count == 0)
         return error_usage(
-            "which report? Give summary, hotspots, top-down, modules, waits or imbalance");
-    TRY(choice_parse("report", line.operands.items[0], kinds, &kind));
+            "which report? Give one such as summary or hotspots; 'defprof report -help' lists them");
+    TRY(report_kind_find(line.operands.items[0], &kind));
     if (line.operands.count > 1)
         return error_usage("unexpected '%s'; name the result with -r", line.operands.items[1]);
     TRY(parse_delimiter(&request->delimiter));
     request->format = (enum table_format)format;
-    return reading_run(&reading, writers[kind], writers[kind] == write_summary, status);
+    return reading_run(&reading, kind->write, kind->traits, status);
 }

@@ -174,20 +174,9 @@ static struct error *add_tallies(void *state, uint32_t context, const struct tal
     return NULL;
 }
 
-static struct error *check_selection(const struct query *query)
-{
-    const struct selection *selection = query->selection;
-    if (!selection->ends_at_call && selection_uses(selection, KEY_CALL))
-        return error_usage("the key 'call' belongs to 'defprof report waits'");
-    if (selection->metric == METRIC_WAITED &&
-        !(query->profile->totals.coverage.traits & COVERAGE_HAS_WAITS))
-        return error_new("this result has no waits; collect with -off-cpu to record them");
-    return NULL;
-}
-
 struct error *query_run(struct query *query)
 {
-    TRY(check_selection(query));
+    TRY(selection_check(query->selection, query->profile));
     SCOPED(builder_deinit) struct builder builder = {query, .context = NO_INDEX};
     TRY(label_tree_init(&builder.tree, query->profile, query->selection));
     TRY(tallies_read(query->profile, query->selection,

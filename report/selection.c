@@ -187,3 +187,30 @@ bool selection_accepts_run(struct selection *selection, const struct profile *pr
     return selection_accepts(selection, profile, KEY_RANK, run->rank) &&
            selection_accepts(selection, profile, KEY_HOST, run->host);
 }
+
+bool selection_accepts_origin(struct selection *selection, const struct profile *profile,
+                              struct origin origin)
+{
+    for (enum key key = KEY_PROCESS; key_is_of_sample(key) && selection->filters.count; key++)
+        if (!selection_accepts(selection, profile, key, key_of_sample(profile, key, origin)))
+            return false;
+    return true;
+}
+
+bool selection_wants_block(struct selection *selection, const struct profile *profile,
+                           const struct profile_block *block)
+{
+    return block->metric == selection->metric && block->last_time >= selection->from &&
+           block->first_time < selection->to &&
+           selection_accepts_run(selection, profile, &profile->runs.items[block->run]);
+}
+
+struct error *selection_check(const struct selection *selection, const struct profile *profile)
+{
+    if (!selection->ends_at_call && selection_uses(selection, KEY_CALL))
+        return error_usage("the key 'call' belongs to 'defprof report waits'");
+    if (selection->metric == METRIC_WAITED &&
+        !(profile->totals.coverage.traits & COVERAGE_HAS_WAITS))
+        return error_new("this result has no waits; collect with -off-cpu to record them");
+    return NULL;
+}

@@ -70,3 +70,12 @@ bool selection_accepts(struct selection *selection, const struct profile *profil
 /* By its rank and host. */
 bool selection_accepts_run(struct selection *selection, const struct profile *profile,
                            const struct profile_run *run);
+/* By all the keys of samples. */
+bool selection_accepts_origin(struct selection *selection, const struct profile *profile,
+                              struct origin origin);
+/* It may hold some of the selected samples. */
+bool selection_wants_block(struct selection *selection, const struct profile *profile,
+                           const struct profile_block *block);
+/* Fails if it asks for what the profile, or the report, does not have. */
+MUST_CHECK struct error *selection_check(const struct selection *selection,
+                                         const struct profile *profile);

@@ -42,12 +42,11 @@ static struct error *find_context(struct tallying *tallying, struct origin origi
 {
     struct label label = {0};
     *id = REFUSED;
-    for (enum key key = KEY_PROCESS; key_is_of_sample(key); key++) {
-        uint32_t value = key_of_sample(tallying->profile, key, origin);
-        if (!selection_accepts(tallying->selection, tallying->profile, key, value))
-            return NULL;
-        label.values[key] = selection_has_key(tallying->selection, key) ? value : 0;
-    }
+    if (!selection_accepts_origin(tallying->selection, tallying->profile, origin))
+        return NULL;
+    for (enum key key = KEY_PROCESS; key_is_of_sample(key); key++)
+        if (selection_has_key(tallying->selection, key))
+            label.values[key] = key_of_sample(tallying->profile, key, origin);
     return intern_context(tallying, label, id);
 }
 
@@ -155,9 +154,7 @@ static struct error *read_blocks(struct tallying *tallying, enum block_kind kind
     if (selection->drops_system_time)
         TRY(user_time_init(&tallying->user_time, profile));
     vector_each (block, &profile->blocks) {
-        if (block->kind != kind || block->metric != selection->metric ||
-            block->last_time < selection->from || block->first_time >= selection->to ||
-            !selection_accepts_run(selection, profile, &profile->runs.items[block->run]))
+        if (block->kind != kind || !selection_wants_block(selection, profile, block))
             continue;
         TRY(read_block(tallying, block));
         progress_update(&progress, block->run);

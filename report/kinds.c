@@ -1,0 +1,28 @@
+#include "report/kinds.h"
+
+#include "base/options.h"
+
+const struct report_kind report_kinds[] = {
+    {"summary", write_summary, KIND_SHOWS_WARNINGS,
+     "the run, how much of it was sampled, and all warnings"},
+    {"hotspots", write_hotspots, KIND_TAKES_RESULTS,
+     "time by function, or by the keys of -group-by"},
+    {"top-down", write_top_down, KIND_TAKES_RESULTS, "the call tree"},
+    {"modules", write_modules, 0, "each binary's identity, and the file that it was named from"},
+    {"waits", write_waits, KIND_TAKES_RESULTS,
+     "where threads were blocked, for a result collected with -off-cpu"},
+    {"imbalance", write_imbalance, 0,
+     "the slow ranks, and how each function's time is spread over ranks"},
+    {0},
+};
+
+struct error *report_kind_find(const char *name, const struct report_kind **kind)
+{
+    const char *names[COUNT_OF(report_kinds)];
+    unsigned choice;
+    for (size_t index = 0; index < COUNT_OF(report_kinds); index++)
+        names[index] = report_kinds[index].name;
+    TRY(choice_parse("report", name, names, &choice));
+    *kind = &report_kinds[choice];
+    return NULL;
+}
