@@ -18,6 +18,8 @@ struct error *report_finish(const struct report_request *request, struct table *
     if (request->sort)
         TRY(table_sort(table, request->sort));
     table_limit(table, report_limit(request, text_limit));
+    if (request->receiver.receive)
+        return request->receiver.receive(request->receiver.context, table);
     if (request->format == FORMAT_CSV)
         return table_write_csv(table, request->delimiter, sink);
     return request->format == FORMAT_JSON ? table_write_json(table, sink)

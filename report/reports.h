@@ -3,6 +3,13 @@
 
 #include "report/selection.h"
 
+/* Cells last only for the call. A table that comes in pieces gives a call each, and at least one.
+ */
+struct table_receiver {
+    struct error *(*receive)(void *context, const struct table *table);
+    void *context;
+};
+
 struct report_request {
     const struct profile *profile;
     const char *result_path;
@@ -14,6 +21,8 @@ struct report_request {
     const char *sort;
     uint64_t limit;
     double min_percent;
+    /* If set, along with FORMAT_JSON, it gets the table, and nothing may go to the sink. */
+    struct table_receiver receiver;
 };
 
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
