@@ -12,10 +12,16 @@
 
 static bool is_quiet;
 static bool progress_is_showing;
+static _Thread_local const struct message_listener *diversion;
 
 void message_set_quiet(bool quiet)
 {
     is_quiet = quiet;
+}
+
+void message_divert(const struct message_listener *listener)
+{
+    diversion = listener;
 }
 
 size_t terminal_width(int descriptor)
@@ -73,7 +79,10 @@ static void say_formatted(const char *label, const char *format, va_list argumen
         return;
     SCOPED(buffer_deinit) struct buffer text = {0};
     buffer_vprintf(&text, format, arguments);
-    say(label, "1;33", buffer_text(&text));
+    if (diversion)
+        diversion->hear(diversion->context, buffer_text(&text));
+    else
+        say(label, "1;33", buffer_text(&text));
 }
 
 void message_note(const char *format, ...)
@@ -111,7 +120,7 @@ void progress_update(struct progress *progress, uint64_t done)
     uint64_t now = clock_read(CLOCK_MONOTONIC_COARSE);
     if (!progress->next_report)
         progress->next_report = now + SECOND / 2;
-    if (is_quiet || now < progress->next_report)
+    if (is_quiet || diversion || now < progress->next_report)
         return;
     SCOPED(buffer_deinit) struct buffer text = {0};
     buffer_printf(&text, "%s: %" PRIu64, progress->activity, done);
@@ -136,6 +145,6 @@ void progress_update(struct progress *progress, uint64_t done)
 void progress_end(struct progress *progress)
 {
     progress->next_report = 0;
-    if (TAKE(progress_is_showing))
+    if (!diversion && TAKE(progress_is_showing))
         emit(bytes_of_text(ERASE_LINE));
 }

@@ -11,6 +11,17 @@
 
 /* Leaves only errors. */
 void message_set_quiet(bool quiet);
+
+struct message_listener {
+    void (*hear)(void *context, const char *text);
+    void *context;
+};
+
+/*
+ * Until it is called with NULL, this thread's notes and warnings go to the listener as they are,
+ * and it shows no progress. Threads that have a listener need not take turns.
+ */
+void message_divert(const struct message_listener *listener);
 /* Lines after the first are indented. */
 PRINTF_LIKE(1) void message_note(const char *format, ...);
 PRINTF_LIKE(1) void message_warning(const char *format, ...);
