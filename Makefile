@@ -62,6 +62,30 @@ $(BUILD)/lib/libdefprof-runtime.so: $(patsubst %.c,$(BUILD)/objects/preloaded/%.
 	@mkdir -p $(@D)
 	$(CC) $(RUNTIME_CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-soname,$(@F) $^ -o $@ -pthread -ldl
 
+# The library is linked from the same objects as the commands. With hidden symbols, position-
+# independent code costs them nothing. The soname changes only if a program would have to be rebuilt.
+SONAME := libdefprof.so.1
+$(foreach layer,api report store base,$(BUILD)/objects/$(layer)/%.o): \
+	PROJECT_CFLAGS += -fPIC -fvisibility=hidden
+
+all: $(BUILD)/lib/libdefprof.so $(BUILD)/lib/pkgconfig/libdefprof.pc $(BUILD)/include/defprof/result.h
+
+$(BUILD)/lib/$(SONAME): $(call objects,api/*.c) $(call layers,report store base) api/libdefprof.map
+	mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) -shared $(filter %.o %.a,$^) -o $@ \
+		-Wl,--as-needed,-z,defs,-soname,$(SONAME),--version-script,api/libdefprof.map \
+		$(call libraries,$(CLI_PACKAGES)) -lm
+
+$(BUILD)/lib/libdefprof.so: $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/lib/pkgconfig/libdefprof.pc: api/libdefprof.pc.in base/options.h
+	@mkdir -p $(@D)
+	sed "s/@VERSION@/$$(sed -n 's/.*DEFPROF_VERSION "\(.*\)"/\1/p' base/options.h)/" $< >$@
+
+$(BUILD)/include/%.h: include/%.h
+	@mkdir -p $(@D)
+	cp $< $@
+
 $(BUILD)/bin/defprof: $(BUILD)/objects/cli/main.o $(call layers,cli report finalizer store base)
 	$(link) $(call libraries,$(CLI_PACKAGES)) -liberty -lm
 
@@ -132,7 +156,7 @@ format:
 
 # For clang-tidy.
 flags:
-	@echo $(PROJECT_CFLAGS) $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show 2>/dev/null)))
+	@echo $(PROJECT_CFLAGS) -Iinclude $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show 2>/dev/null)))
 
 clean:
 	rm -rf $(BUILD)

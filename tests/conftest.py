@@ -21,7 +21,7 @@ def installed():
     os.umask(0o022)
     prefix = pathlib.Path(tempfile.mkdtemp(prefix="defprof-test-")).resolve()
     prefix.chmod(0o755)
-    for part in ("bin", "lib"):
+    for part in ("bin", "lib", "include"):
         shutil.copytree(harness.BUILD / part, prefix / part)
     os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
     ours = [name for name in os.environ if name.startswith("DEFPROF_") and name != "DEFPROF_BUILD"]

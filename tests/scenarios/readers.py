@@ -1,0 +1,47 @@
+"""What the tests of the C library and of the Python package share: results and cases."""
+
+import pathlib
+
+from harness import build, collect, finalize
+from synthetic import Rank, samples, write_job
+
+ODD_NAMES = ["NA", "null", "=x", "'=x", "-1", "007", "1e5", 'a,"b"', "tab\there", "two\nlines", "é"]
+
+# A kind, then options. The result of `make_job` has rows for each.
+CASES = [
+    "summary",
+    "modules -filter=module=app",
+    "hotspots",
+    "hotspots -group-by=rank,thread -filter=rank=1-2 -filter=function!=pack -time-filter=0.05:0.25",
+    "hotspots -sort=function -limit=3",
+    "hotspots -min-percent=12.5",
+    "top-down -metric=waits",
+    "waits",
+    "imbalance",
+]
+
+
+def make_job(path, slowdown=1):
+    """A finalized job of three ranks, with waits and a warning."""
+    odd = [sample for name in ODD_NAMES for sample in samples(f"main;{name}", 1)]
+    ranks = [
+        Rank(
+            number,
+            samples("main;solve", 10 * slowdown * (number + 1))
+            + samples("main;libio.so:pack", 9, thread=1)
+            + odd,
+            waits=samples("main;solve;libc.so.6:read", 2),
+            notes=["pid 5 was left running"] * (number == 0),
+            start_seconds=number / 8,
+        )
+        for number in range(3)
+    ]
+    write_job(ranks, result=path)
+    finalize(result=path)
+    return pathlib.Path(path)
+
+
+def make_known(directory):
+    """A real run of known.c, which is not finalized."""
+    collect(build(directory / "app"), result=directory / "res")
+    return directory / "res"

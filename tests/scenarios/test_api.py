@@ -1,0 +1,187 @@
+"""libdefprof, through programs that are built with its pkg-config file."""
+
+import json
+import os
+import pathlib
+import re
+import shutil
+
+import pytest
+from harness import BUILD, PROGRAMS, ROOT, UNPRIVILEGED, finalize, report, run
+from readers import CASES, make_job, make_known
+from synthetic import Rank, samples, write_job
+
+FAILED, USAGE, NEEDS_FINALIZING = 1, 2, 3
+STRICT = ["-Wall", "-Wextra", "-Werror"]
+
+
+def compile_against(prefix, output, *words):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
+    flags = run("pkg-config", "--cflags", "--libs", "libdefprof", env=environment).stdout.split()
+    if "libasan" in run("readelf", "-d", prefix / "lib/libdefprof.so").stdout:
+        flags.append("-fsanitize=address,undefined")
+    run(*words, *STRICT, *flags, "-o", output)
+    return output
+
+
+@pytest.fixture(scope="module")
+def reader(installed):
+    words = ["gcc", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "reader.c", "-lcrypto"]
+    return compile_against(installed, installed / "reader", *words)
+
+
+@pytest.fixture(scope="module")
+def job(installed):
+    return make_job(installed / "api/job")
+
+
+@pytest.fixture(scope="module")
+def known(installed):
+    result = make_known(installed / "api/known")
+    finalize(result=result)
+    return result
+
+
+def read(reader, *words, status=0, **options):
+    done = run(reader, *words, status=status, **options)
+    assert done.stderr == ""
+    return done.stdout if status else json.loads(done.stdout)
+
+
+def assert_same_rows(rows, expected):
+    expected = [expected] if isinstance(expected, dict) else expected
+    assert expected
+    for row, other in zip(rows, expected, strict=True):
+        assert list(row) == list(other)
+        for name, value in other.items():
+            assert type(row[name]) is type(value)
+            assert row[name] == (pytest.approx(value, abs=1e-4) if type(value) is float else value)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_table_has_the_commands_rows_and_the_results_warnings(case, reader, job):
+    table = read(reader, *case.split(), f"-r={job}")
+    assert_same_rows(table["rows"], report(*case.split(), result=job))
+    assert table["warnings"] == report("summary", result=job)["warnings"] != []
+
+
+def test_inlined_code_can_be_charged_to_its_holder(reader, known):
+    for mode in ("on", "off"):
+        rows = read(reader, "hotspots", f"-r={known}", f"-inline-mode={mode}")["rows"]
+        assert any(row["function"] == "inlined" for row in rows) == (mode == "on")
+
+
+def test_an_empty_table_has_its_columns_and_says_why(reader, job):
+    table = read(reader, "hotspots", f"-r={job}", "-filter=function=absent")
+    assert (table["rows"], table["columns"]) == ([], len(report("hotspots", result=job)[0]))
+    assert "the filters match none" in table["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("hotspot", "did you mean 'hotspots'"),
+        ("hotspots -group-by=rnak", "did you mean 'rank'"),
+        ("hotspots -filter=function~(", "no regular expression"),
+        ("hotspots -metric=wait", "did you mean 'waits'"),
+        ("hotspots -sort=self", "unknown column"),
+        ("summary -time-filter=1:", "does not apply"),
+    ],
+)
+def test_wrong_arguments_get_the_commands_advice(words, message, reader, job):
+    assert message in read(reader, *words.split(), f"-r={job}", status=USAGE)
+
+
+def test_what_is_no_result_fails(reader):
+    assert "cannot open the result" in read(reader, "summary", "-r=absent", status=FAILED)
+    assert "not a defprof result" in read(reader, "summary", "-r=.", status=FAILED)
+
+
+def invert(pattern):
+    (path,) = pathlib.Path("res").glob(pattern)
+    path.write_bytes(bytes(255 - byte for byte in path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda: os.remove("res/current"), "not been finalized"),
+        (lambda: os.remove("res/raw/node0/2.raw"), "its data changed"),
+        (lambda: invert("store.*"), "damaged"),
+        (lambda: invert("samples.*"), "damaged"),
+    ],
+)
+def test_a_result_that_needs_finalizing_is_left_alone(spoil, cause, reader, job):
+    def contents():
+        return {path: path.read_bytes() for path in pathlib.Path().rglob("*") if path.is_file()}
+
+    shutil.copytree(job, "res")
+    spoil()
+    before = contents()
+    words = ["hotspots", "-r=res", "-time-filter=0.01:"]
+    message = read(reader, *words, status=NEEDS_FINALIZING)
+    assert cause in message
+    assert contents() == before
+    run(*message.split("run: ")[1].split())
+    assert read(reader, *words)["rows"]
+
+
+def test_misuse_is_refused_and_options_may_be_of_a_newer_header(reader, job):
+    messages = run(reader, "-misuse", job).stdout
+    assert "set it to sizeof" in messages
+    assert "use a newer library" in messages
+
+
+def test_threads_share_a_result(reader):
+    write_job([Rank(0, samples("main;solve", 500))])
+    finalize()
+    assert run(reader, "-threads", "res").stderr == ""
+
+
+def test_a_host_with_a_decimal_comma_gets_the_same_table(reader, job, here):
+    numeric = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    run("localedef", "-c", here / "comma", input=numeric, status=None)
+    environment = {name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")}
+    environment |= {"LOCPATH": str(here), "LC_NUMERIC": "comma"}
+    assert run("/usr/bin/printf", "%.1f", "1", env=environment).stdout == "1,0"
+    for words in (["hotspots", f"-r={job}", "-time-filter=0.05:0.25"], ["summary", f"-r={job}"]):
+        assert read(reader, *words, env=environment) == read(reader, *words)
+
+
+def test_the_example_builds_from_the_build_tree_and_from_a_copy(installed, known, here):
+    words = ["gcc", "-std=c99", "-pedantic", ROOT / "examples/reading/hottest.c"]
+    for prefix, user in ((BUILD, []), (installed, UNPRIVILEGED)):
+        example = compile_against(prefix, here / "hottest", *words)
+        assert str(prefix / "lib") in run("ldd", example).stdout
+        assert run(*user, example, known).stdout.splitlines()[0].endswith(" heavy")
+
+
+def test_the_header_serves_cpp(installed, here):
+    source = here / "host.cpp"
+    source.write_text(
+        "#include <defprof/result.h>\nint main() { return defprof_error_get_code(0); }\n"
+    )
+    assert run(compile_against(installed, here / "host", "g++", "-pedantic", source)).stdout == ""
+
+
+def test_the_library_exports_its_header_and_needs_no_way_to_exit_or_fork():
+    def symbols(which):
+        return run("nm", "-D", "-j", which, BUILD / "lib/libdefprof.so").stdout.split()
+
+    declared = re.findall(r"(defprof_\w+)\(", (ROOT / "include/defprof/result.h").read_text())
+    assert set(symbols("--defined-only")) == {
+        "DEFPROF_1",
+        *(f"{name}@@DEFPROF_1" for name in declared),
+    }
+    needed = {name.split("@")[0] for name in symbols("--undefined-only")}
+    assert not needed & {
+        "exit",
+        "_exit",
+        "fork",
+        "signal",
+        "sigaction",
+        "setlocale",
+        "chdir",
+        "umask",
+    }
+    assert "[libdefprof.so.1]" in run("readelf", "-d", BUILD / "lib/libdefprof.so").stdout
