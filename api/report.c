@@ -100,22 +100,16 @@ static struct error *fill_table(const struct report_kind *kind,
     return error ?: table->lost_warning ? &error_no_memory : NULL;
 }
 
-/*
- * For this thread only, messages go into the table, and the locale is that of the command: the
- * host's characters, but "0.5" for a half whatever the host writes.
+/* For this thread only, messages go into the table, and a half is "0.5" whatever the host writes.
  */
 static struct error *fill_table_apart(const struct report_kind *kind,
                                       struct defprof_result *const *results,
                                       const struct defprof_report_options *options,
                                       struct defprof_table *table)
 {
-    locale_t base = duplocale(uselocale(NULL));
-    locale_t ours = base ? newlocale(LC_ALL_MASK & ~LC_CTYPE_MASK, "C", base) : NULL;
-    if (!ours) {
-        if (base)
-            freelocale(base);
+    locale_t ours = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!ours)
         return &error_no_memory;
-    }
     const struct message_listener listener = {table_copy_warning, table};
     locale_t hosts = uselocale(ours);
     message_divert(&listener);

@@ -58,7 +58,7 @@ struct defprof_report_options {
     size_t size;
     /* Such as "rank,function". */
     const char *group_by;
-    /* Each such as "rank=0-3" or "function~^solve". */
+    /* Each such as "rank=0-3" or "function~^solve". Patterns match bytes, in any locale. */
     const char *const *filters;
     /* Such as "2:10.5". */
     const char *time_filter;
