@@ -9,6 +9,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 	-Wno-format-nonliteral -Wno-missing-field-initializers
 COLLECTOR_PACKAGES := libdw libelf libcrypto libzstd libdeflate
 CLI_PACKAGES := $(COLLECTOR_PACKAGES) lmdb libarchive jansson liblzma
+CLI_PACKAGES += zlib
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -pthread $(WARNINGS) \
 	$(shell $(PKG_CONFIG) --silence-errors --cflags $(CLI_PACKAGES))
 libraries = -pthread $(shell $(PKG_CONFIG) --libs $(1))
@@ -32,6 +33,7 @@ $(call layers,collector): $(call objects,collector/*.c collector/perf/*.c collec
 	collector/unwind/*.c)
 $(call layers,finalizer): $(call objects,finalizer/*.c finalizer/*/*.c)
 $(call layers,report): $(call objects,report/*.c)
+$(call layers,report): $(call objects,report/export/*.c)
 $(call layers,cli): $(call objects,cli/*.c)
 
 $(BUILD)/objects/%.a:

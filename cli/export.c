@@ -2,9 +2,12 @@
 #include "base/scope.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "report/export/exports.h"
 
-static const char *const formats[] = {"folded", NULL};
-static report_writer *const writers[] = {write_folded};
+static const char *const formats[] = {"folded", "pprof",        "speedscope",
+                                      "chrome", "caliper-json", NULL};
+static report_writer *const writers[] = {write_folded, write_pprof, write_speedscope, write_chrome,
+                                         write_caliper};
 
 struct error *command_export(char *const *arguments, int *status)
 {
@@ -12,8 +15,10 @@ struct error *command_export(char *const *arguments, int *status)
     reading_init(&reading);
     unsigned format = NO_INDEX;
     const struct option options[] = {
-        {"format", .help = "folded is a line for each stack, for flame graphs", .choice = &format,
-         .choices = formats},
+        {"format",
+         .help =
+             "folded is for flame graphs, chrome for Perfetto and Chrome, and caliper-json for Hatchet and CallFlow",
+         .choice = &format, .choices = formats},
         {0},
     };
     SCOPED(command_line_deinit)
@@ -31,6 +36,7 @@ struct error *command_export(char *const *arguments, int *status)
         return error_usage("unexpected '%s'; give the format with -format and the result with -r",
                            line.operands.items[0]);
     if (format == NO_INDEX)
-        return error_usage("which format? Give -format folded");
+        return error_usage(
+            "which format? Give -format folded, pprof, speedscope, chrome or caliper-json");
     return reading_run(&reading, writers[format], 0, status);
 }

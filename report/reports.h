@@ -28,7 +28,7 @@ struct report_request {
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
 
 MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_waits,
-    write_imbalance, write_folded;
+    write_imbalance;
 
 /* The most rows to show, or 0 for all. `text_limit` applies to text if the user gave none. */
 size_t report_limit(const struct report_request *request, size_t text_limit);

@@ -47,7 +47,7 @@ class Rank:
 def fields(*values):
     def encode(value):
         if isinstance(value, str):
-            return value.encode() + b"\0"
+            return value.encode(errors="surrogateescape") + b"\0"
         return varint(len(value)) + value if isinstance(value, bytes) else varint(int(value))
 
     return b"".join(map(encode, values))

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "report/export/exports.h"
 #include "report/query_walk.h"
-#include "report/reports.h"
 
 struct folder {
     const struct query *query;

@@ -1,0 +1,6 @@
+/* The formats of other tools. Each is in a file of its own; docs/exports.md describes them. */
+#pragma once
+
+#include "report/reports.h"
+
+MUST_CHECK report_writer write_folded, write_pprof, write_speedscope, write_chrome, write_caliper;

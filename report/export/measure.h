@@ -1,0 +1,18 @@
+/* What the weights of an export stand for. */
+#pragma once
+
+#include "report/query.h"
+
+struct measure {
+    /* "cpu", "wait", or the name of the sampled event. */
+    const char *name;
+    /* Weights are nanoseconds, rather than counts. */
+    bool is_time;
+};
+
+static inline struct measure measure_of(const struct profile *profile, struct selection *selection)
+{
+    if (query_counts_events(&(struct query){profile, selection}))
+        return (struct measure){profile_text(profile, profile->totals.event), false};
+    return (struct measure){selection->metric == METRIC_WAITED ? "wait" : "cpu", true};
+}
