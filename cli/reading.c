@@ -1,9 +1,12 @@
 #include "cli/reading.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "base/message.h"
 #include "base/scope.h"
+#include "cli/result_set.h"
+#include "finalizer/sources.h"
 
 static const char *const inline_modes[] = {"on", "off", NULL};
 static const char *const metrics[] = {"samples", "waits", NULL};
@@ -13,12 +16,13 @@ void reading_init(struct reading *reading)
     struct selection_options *selection = &reading->selection;
     *reading = (struct reading){
         .request = {.delimiter = ",", .limit = UINT64_MAX, .min_percent = -1},
+        .fail_above = -1,
         .table =
             {
                 {"output", "o", "FILE", "write to FILE, not to standard output",
                  .text = &reading->output},
                 {"group-by", NULL, "KEY,...",
-                 "any of function, module, source-file, source-line, process, thread, rank, host, cpu, mpi-call, and for waits, call",
+                 "any of function, module, source-file, source-line, group, process, thread, rank, host, cpu, mpi-call, and for waits, call",
                  .text = &selection->group_by},
                 {"filter", NULL, "KEY=VALUE",
                  "keep only such samples; also KEY!=VALUE and KEY~REGEX, and lists such as rank=0-3,100; may be repeated",
@@ -34,50 +38,119 @@ void reading_init(struct reading *reading)
                  .choice = &selection->metric, .choices = metrics},
                 {"min-percent", NULL, "P", "leave out rows or branches with less of the time",
                  .real = &reading->request.min_percent},
+                {"config", NULL, "FILE", "runs, groups and a threshold, in CallFlow's format",
+                 .text = &reading->configuration_path},
+                {"source-search-dir", NULL, "DIR",
+                 "look for source files anywhere under DIR; may be repeated",
+                 .list = &reading->source_directories},
             },
     };
     finalizing_init(&reading->finalizing);
+    reading->finalizing.result_table[0] =
+        (struct option){"result-dir", "r", "DIR",
+                        "the result (default: the newest " RESULT_DEFAULT_NAME
+                        " here); several give a diff, or the mean and range across them",
+                        .list = &reading->result_names};
 }
 
 void reading_deinit(struct reading *reading)
 {
     finalizing_deinit(&reading->finalizing);
     vector_deinit(&reading->selection.filters);
+    vector_deinit(&reading->result_names);
+    vector_deinit(&reading->source_directories);
 }
 
-static struct error *write_once(struct reading *reading, report_writer *write, struct sink *sink)
+struct source_context {
+    const struct reading *reading;
+    const struct finalizing *result;
+};
+
+/* Sources often travel with the binaries, so their directories and maps are tried too. */
+static struct error *find_source(void *context, const struct profile_module *module,
+                                 const char *path, struct buffer *text)
+{
+    const struct source_context *sources = context;
+    const struct finalizing *result = sources->result;
+    SCOPED(vector_deinit) text_vector directories = {0};
+    vector_each (directory, &sources->reading->source_directories)
+        TRY(vector_push(&directories, *directory));
+    vector_each (directory, &result->options.search.directories)
+        TRY(vector_push(&directories, *directory));
+    struct search_options options = {directories, result->options.search.path_maps};
+    SCOPED(search_deinit) struct search search = {0};
+    return search_init(&search, &options, NULL)
+               ?: source_read(&search, result->result.path, &result->profile, module, path, text);
+}
+
+/* The command line wins over the configuration. */
+static void configure(struct report_request *request, const struct configuration *configuration)
+{
+    request->default_key = configuration->has_key ? &configuration->key : NULL;
+    if (configuration->has_threshold && request->min_percent < 0) {
+        /* CallFlow keeps only what is strictly above. */
+        request->min_percent = nextafter(configuration->threshold, INFINITY);
+        request->prunes_by_self = configuration->filters_by_self;
+        request->prunes_by_total = !configuration->filters_by_self;
+    }
+}
+
+static struct error *write_once(const struct reading *reading, const struct result_set *set,
+                                report_writer *write, struct sink *sink, struct error **objection)
 {
     SCOPED(selection_deinit) struct selection selection = {0};
     struct report_request request = reading->request;
+    struct source_context sources = {reading, set->members.items};
     TRY(selection_init(&selection, &reading->selection));
-    request.profile = &reading->finalizing.profile;
-    request.result_path = reading->finalizing.result.path;
+    configure(&request, &set->configuration);
+    request.profile = &set->members.items->profile;
+    request.result_path = set->members.items->result.path;
     request.selection = &selection;
+    request.results = set->results.items;
+    request.result_count = set->results.count;
+    request.sources = (struct source_finder){find_source, &sources};
+    request.objection = reading->fail_above >= 0 ? objection : NULL;
+    request.fail_above = reading->fail_above;
     return write(&request, sink);
+}
+
+static struct error *check_options(const struct reading *reading, unsigned traits)
+{
+    SCOPED(selection_deinit) struct selection trial = {0};
+    if (reading->request.function && !(traits & KIND_TAKES_FUNCTION))
+        return error_usage(
+            "-function belongs to source and bottom-up; here, use -filter function=NAME");
+    if (reading->request.interval > 0 && !(traits & KIND_TAKES_INTERVAL))
+        return error_usage("-interval belongs to the timeline report");
+    if (reading->fail_above >= 0 && !(traits & KIND_TAKES_OBJECTION))
+        return error_usage("-fail-above belongs to the diff report");
+    return selection_init(&trial, &reading->selection);
 }
 
 struct error *reading_run(struct reading *reading, report_writer *write, unsigned traits,
                           int *status)
 {
-    struct finalizing *finalizing = &reading->finalizing;
-    /* Mistakes on the command line come up before any long work. */
-    SCOPED(selection_deinit) struct selection trial = {0};
+    SCOPED(result_set_deinit) struct result_set set = {0};
     SCOPED(sink_deinit) struct sink sink = {0};
-    TRY(selection_init(&trial, &reading->selection));
+    SCOPED(error_clear) struct error *objection = NULL;
+    /* Mistakes on the command line come up before any long work. */
+    TRY(check_options(reading, traits));
+    TRY(result_set_init(&set, &reading->finalizing, &reading->result_names,
+                        reading->configuration_path));
+    if (set.members.count > 1 && !(traits & KIND_TAKES_RESULTS))
+        return error_usage("this takes one result, and %zu are named; choose one with -r",
+                           set.members.count);
     TRY(sink_init(&sink, reading->output));
-    TRY(finalizing_load(finalizing));
-    if (!finalizing->is_fresh && !(traits & KIND_SHOWS_WARNINGS))
-        vector_each (warning, &finalizing->profile.warnings)
-            message_warning("%s", profile_text(&finalizing->profile, *warning));
+    TRY(result_set_load(&set, !(traits & KIND_SHOWS_WARNINGS)));
 
     /* Samples are checked as a query reads them, which is before anything is written. */
-    struct error *error = write_once(reading, write, &sink);
-    if (error && error->number == EBADMSG && !finalizing->is_fresh) {
+    struct error *error = write_once(reading, &set, write, &sink, &objection);
+    if (error && error->number == EBADMSG) {
         error_discard(error);
-        error = finalizing_rebuild(finalizing,
-                                   "its store is damaged (a block of samples fails its checksum)")
-                    ?: write_once(reading, write, &sink);
+        error = result_set_rebuild(&set) ?: write_once(reading, &set, write, &sink, &objection);
     }
     TRY(error ?: sink_finish(&sink));
-    return finalizing_enforce_strict(finalizing, status);
+    vector_each (member, &set.members)
+        TRY(finalizing_enforce_strict(member, status));
+    return TAKE(objection);
 }

@@ -1,4 +1,4 @@
-/* What `report` and `export` have in common: selecting from a result, and writing somewhere. */
+/* What `report` and `export` have in common: selecting from results, and writing somewhere. */
 #pragma once
 
 #include "cli/finalizing.h"
@@ -6,11 +6,15 @@
 
 /* It may not move once it is set up. */
 struct reading {
+    /* Only its options are used; each result has a copy. */
     struct finalizing finalizing;
+    text_vector result_names, source_directories;
+    const char *configuration_path, *output;
     struct selection_options selection;
     struct report_request request;
-    const char *output;
-    struct option table[8];
+    /* Negative unless a `diff` should fail above it. */
+    double fail_above;
+    struct option table[12];
 };
 
 void reading_init(struct reading *reading);

@@ -43,6 +43,13 @@ struct error *command_report(char *const *arguments, int *status)
          .maximum = UINT32_MAX},
         {"sort", NULL, "COLUMN", "a column as CSV names it, such as total_seconds",
          .text = &request->sort},
+        {"function", NULL, "NAME",
+         "for source and bottom-up; its parameters and scopes may be left out",
+         .text = &request->function},
+        {"interval", NULL, "SEC", "for timeline: the width of a bin", .real = &request->interval},
+        {"fail-above", NULL, "PERCENT",
+         "for diff: exit with 1 if anything grew significantly, by more than this share of the first result",
+         .real = &reading.fail_above},
         {0},
     };
     SCOPED(command_line_deinit)

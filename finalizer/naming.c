@@ -125,7 +125,9 @@ static struct error *add_module(struct profile *profile, const struct catalog_mo
                                 const struct module_names *names, const struct symbols *used)
 {
     const struct identity *identity = &recorded->identity;
-    struct profile_module module = {.kind = (uint32_t)identity->kind,
+    struct profile_module module = {.modified =
+                                        identity->kind == MODULE_FILE ? identity->modified : 0,
+                                    .kind = (uint32_t)identity->kind,
                                     .status = status_of(recorded, names, used)};
     TRY(profile_intern(profile, path_base(identity->path), &module.name));
     TRY(profile_intern(profile, identity->path, &module.path));

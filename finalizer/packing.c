@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "finalizer/catalog.h"
 #include "finalizer/locate.h"
+#include "finalizer/sources.h"
 #include "finalizer/symbolizer/debug_sections.h"
 #include "finalizer/symbolizer/symbolizer.h"
 
@@ -175,26 +176,11 @@ static struct error *visit_source(struct search_request *request, const char *pa
     return NULL;
 }
 
-/* The path without its '.' and '..' parts, under the directory for sources. */
-static const char *name_of_source(struct buffer *name, const char *path)
-{
-    buffer_format(name, RESULT_SOURCES);
-    while (*(path += strspn(path, "/"))) {
-        struct bytes part = bytes_at(path, strcspn(path, "/"));
-        if (!bytes_equal(part, bytes_of_text("..")) && !bytes_equal(part, bytes_of_text(".")))
-            path_append(name, part);
-        else if (part.size == 2 && name->size > strlen(RESULT_SOURCES))
-            name->size = path_directory(buffer_text(name)).size;
-        path += part.size;
-    }
-    return buffer_text(name);
-}
-
 static struct error *pack_source(struct packer *packer, const char *path, bool *was_found)
 {
     uint32_t id;
     TRY(pool_find(&packer->contents->manifest.names,
-                  bytes_of_text(name_of_source(&packer->name, path)), &id));
+                  bytes_of_text(source_archived_name(&packer->name, path)), &id));
     *was_found = id != NO_INDEX;
     if (*was_found)
         return NULL;

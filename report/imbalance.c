@@ -225,10 +225,8 @@ static void give_caveats(const struct population *population)
 struct error *write_imbalance(const struct report_request *request, struct sink *sink)
 {
     struct selection *selection = request->selection;
-    if (selection->key_count == 0) {
-        selection_add_key(selection, KEY_FUNCTION);
-        selection_add_key(selection, KEY_MODULE);
-    }
+    if (selection->key_count == 0)
+        report_add_default_keys(request);
     SCOPED(imbalance_deinit)
     struct imbalance imbalance = {request, {request->profile, selection, QUERY_SELF_ROWS}};
     const struct query *query = &imbalance.query;

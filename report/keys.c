@@ -3,15 +3,16 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-const char *const key_names[] = {"function", "module", "source-file", "source-line",
-                                 "process",  "thread", "rank",        "host",
-                                 "cpu",      "call",   "mpi-call",    NULL};
+const char *const key_names[] = {"function", "module",   "source-file", "source-line", "group",
+                                 "process",  "thread",   "rank",        "host",        "cpu",
+                                 "call",     "mpi-call", NULL};
 
 static const struct column key_columns[KEY_COUNT] = {
     {"function", "Function", CELL_TEXT, STYLE_LABEL | STYLE_FUNCTION},
     {"module", "Module", CELL_TEXT, STYLE_LABEL},
     {"source_file", "Source file", CELL_TEXT, STYLE_LABEL | STYLE_PATH},
     {"source_line", "Line", CELL_NUMBER, STYLE_LABEL},
+    {"group", "Group", CELL_TEXT, STYLE_LABEL},
     {"process", "Process", CELL_TEXT, STYLE_LABEL},
     {"thread", "Thread", CELL_TEXT, STYLE_LABEL},
     {"rank", "Rank", CELL_NUMBER, STYLE_LABEL},
@@ -21,11 +22,20 @@ static const struct column key_columns[KEY_COUNT] = {
     {"mpi_call", "MPI call", CELL_TEXT, STYLE_LABEL},
 };
 
+static uint32_t group_of(const struct profile *profile, uint32_t function, uint32_t module)
+{
+    uint32_t group = map_get(&profile->function_groups, function);
+    group = group == NO_INDEX ? map_get(&profile->module_groups, module) : group;
+    return group == NO_INDEX ? module : group;
+}
+
 uint32_t key_of_place(const struct profile *profile, enum key key,
                       const struct profile_frame *frame, const struct place *place)
 {
     if (!place)
-        return key == KEY_FUNCTION || key == KEY_MODULE ? TRUNCATED_VALUE : 0;
+        return key == KEY_FUNCTION || key == KEY_MODULE || key == KEY_GROUP ? TRUNCATED_VALUE : 0;
+    if (key == KEY_GROUP)
+        return group_of(profile, place->function, profile->modules.items[frame->module].name);
     if (key == KEY_MODULE)
         return profile->modules.items[frame->module].name;
     return key == KEY_FUNCTION      ? place->function
@@ -75,7 +85,10 @@ const char *key_text(const struct profile *profile, enum key key, uint32_t value
 {
     if (is_task(key)) {
         struct task task = task_of(profile, key, value);
-        return buffer_format(scratch, "%s (%u)", task.name, task.number);
+        /* Across results, it is known by its name alone. */
+        return task.number || !*task.name
+                   ? buffer_format(scratch, "%s (%u)", task.name, task.number)
+                   : buffer_format(scratch, "%s", task.name);
     }
     if (key_columns[key].type == CELL_NUMBER)
         return buffer_format(scratch, "%u", value);
@@ -114,7 +127,24 @@ struct error *key_add_cells(struct table *table, const struct profile *profile, 
         cells[0].text = key_text(profile, key, value, &scratch);
     if (is_task(key)) {
         TRY(arena_keep_text(&table->arena, &cells[0].text));
-        cells[1].number = task_of(profile, key, value).number;
+        cells[1].number = task_of(profile, key, value).number ?: CELL_UNKNOWN;
     }
     return table_add_cells(table, cells, 1 + is_task(key));
+}
+
+struct error *key_translate(const struct profile *from, enum key key, struct profile *into,
+                            struct map *tasks, uint32_t *value)
+{
+    if (key_columns[key].type == CELL_NUMBER || *value == TRUNCATED_VALUE)
+        return NULL;
+    uint32_t name;
+    TRY(profile_intern(
+        into, is_task(key) ? task_of(from, key, *value).name : profile_text(from, *value), &name));
+    *value = is_task(key) ? map_get(tasks, name) : name;
+    if (*value != NO_INDEX)
+        return NULL;
+    *value = (uint32_t)into->threads.count;
+    TRY(vector_push(&into->processes, (struct profile_process){.name = name}));
+    TRY(vector_push(&into->threads, (struct profile_thread){*value, .name = name}));
+    return map_put(tasks, name, *value);
 }

@@ -10,6 +10,8 @@ enum key {
     KEY_MODULE,
     KEY_SOURCE_FILE,
     KEY_SOURCE_LINE,
+    /* What a configuration puts its function or else its module in; without that, its module. */
+    KEY_GROUP,
     /* Of a sample as a whole. */
     KEY_PROCESS,
     KEY_THREAD,
@@ -73,3 +75,8 @@ bool key_equals(const struct profile *profile, enum key key, uint32_t value, con
 MUST_CHECK struct error *key_add_columns(struct table *table, enum key key);
 MUST_CHECK struct error *key_add_cells(struct table *table, const struct profile *profile,
                                        enum key key, uint32_t value);
+
+/* Gives the value that has the same name in a profile which holds only names. `tasks` is its index.
+ */
+MUST_CHECK struct error *key_translate(const struct profile *from, enum key key,
+                                       struct profile *into, struct map *tasks, uint32_t *value);

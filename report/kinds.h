@@ -8,6 +8,10 @@ enum {
     KIND_SHOWS_WARNINGS = 1,
     /* It can combine several results. */
     KIND_TAKES_RESULTS = 2,
+    /* It heeds that member of the request. */
+    KIND_TAKES_FUNCTION = 4,
+    KIND_TAKES_INTERVAL = 8,
+    KIND_TAKES_OBJECTION = 16,
 };
 
 struct report_kind {

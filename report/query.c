@@ -1,6 +1,8 @@
 #include "report/query.h"
 
 #include "base/scope.h"
+#include "report/ensemble.h"
+#include "report/inversion.h"
 #include "report/label_tree.h"
 #include "report/tallies.h"
 
@@ -174,7 +176,7 @@ static struct error *add_tallies(void *state, uint32_t context, const struct tal
     return NULL;
 }
 
-struct error *query_run(struct query *query)
+static struct error *build(struct query *query)
 {
     TRY(selection_check(query->selection, query->profile));
     SCOPED(builder_deinit) struct builder builder = {query, .context = NO_INDEX};
@@ -184,6 +186,15 @@ struct error *query_run(struct query *query)
     TRY(settle(&builder));
     query->stack_labels = TAKE(builder.tree.labels);
     return NULL;
+}
+
+struct error *query_run(struct query *query)
+{
+    enum query_shape shape = query->shape;
+    bool is_inverted = shape == QUERY_CALLERS || shape == QUERY_EDGES;
+    query->shape = is_inverted ? QUERY_TREE : shape;
+    TRY(build(query));
+    return is_inverted ? query_invert(query, shape) : NULL;
 }
 
 struct label query_label(const struct query *query, uint32_t id)
@@ -201,4 +212,5 @@ void query_deinit(struct query *query)
     vector_deinit(&query->nodes);
     pool_deinit(&query->contexts);
     pool_deinit(&query->stack_labels);
+    ensemble_free(TAKE(query->ensemble));
 }

@@ -12,6 +12,15 @@ enum query_shape {
     QUERY_ROWS,
     /* The same without totals, and without the labels that only have those. */
     QUERY_SELF_ROWS,
+    /*
+     * The tree upside down. Its roots are the labels with time of their own, or those of the
+     * `focus`. A node has the root's self and total time when it was called by way of the nodes in
+     * between.
+     */
+    QUERY_CALLERS,
+    /* The same two levels deep, for every label. What has no caller has one with the label
+     * NO_INDEX. */
+    QUERY_EDGES,
 };
 
 /* Every rank may have every function, so a label is kept as the ids of its two halves. */
@@ -26,17 +35,21 @@ struct query_node {
     struct amount self, total;
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set up to the first four members, and zero the rest. */
 struct query {
     const struct profile *profile;
     struct selection *selection;
     enum query_shape shape;
+    /* A function, as it was typed; or NULL. */
+    const char *focus;
 
     VECTOR(struct query_label) labels;
     struct pool contexts, stack_labels;
     VECTOR(struct query_node) nodes;
     /* Of all selected samples. */
     struct amount total;
+    /* NULL unless it is the union of several results, whose amounts it has the means of. */
+    struct ensemble *ensemble;
 };
 
 /*
@@ -51,4 +64,10 @@ void query_deinit(struct query *query);
 static inline bool query_counts_events(const struct query *query)
 {
     return query->selection->metric == METRIC_SAMPLED && query->profile->totals.event;
+}
+
+/* What a tree's nodes are ordered and pruned by. */
+static inline uint64_t query_weight_of(const struct query *query, const struct query_node *node)
+{
+    return query->shape == QUERY_CALLERS && !query->focus ? node->self.weight : node->total.weight;
 }

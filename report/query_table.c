@@ -1,5 +1,7 @@
 #include "report/query_table.h"
 
+#include "report/ensemble.h"
+
 struct error *query_add_key_columns(const struct query *query, struct table *table, bool is_tree)
 {
     const struct selection *selection = query->selection;
@@ -27,7 +29,7 @@ struct error *query_add_key_cells(const struct query *query, struct table *table
     return NULL;
 }
 
-struct error *query_add_columns(const struct query *query, struct table *table, bool is_tree)
+struct error *query_add_time_columns(const struct query *query, struct table *table, bool is_tree)
 {
     bool counts = query_counts_events(query);
     const struct column times[] = {
@@ -41,13 +43,13 @@ struct error *query_add_columns(const struct query *query, struct table *table, 
         {"self_events", "Self events", CELL_NUMBER, is_tree ? STYLE_HIDDEN : 0},
         {"total_events", "Total events", CELL_NUMBER},
     };
-    TRY(query_add_key_columns(query, table, is_tree));
     TRY(table_add_columns(table, times, COUNT_OF(times)));
-    return table_add_columns(table, events, counts ? COUNT_OF(events) : 0);
+    return table_add_columns(table, events, counts ? COUNT_OF(events) : 0)
+               ?: query_add_range_columns(query, table);
 }
 
-struct error *query_add_cells(const struct query *query, struct table *table,
-                              const struct query_node *node)
+struct error *query_add_time_cells(const struct query *query, struct table *table,
+                                   const struct query_node *node)
 {
     bool counts = query_counts_events(query);
     const union cell times[] = {
@@ -58,7 +60,55 @@ struct error *query_add_cells(const struct query *query, struct table *table,
         {.number = node->self.samples},
     };
     const union cell events[] = {{.number = node->self.weight}, {.number = node->total.weight}};
-    TRY(query_add_key_cells(query, table, node->label));
     TRY(table_add_cells(table, times, COUNT_OF(times)));
-    return table_add_cells(table, events, counts ? COUNT_OF(events) : 0);
+    return table_add_cells(table, events, counts ? COUNT_OF(events) : 0)
+               ?: query_add_range_cells(query, table, node);
+}
+
+struct error *query_add_range_columns(const struct query *query, struct table *table)
+{
+    bool counts = query_counts_events(query);
+    const struct column columns[] = {
+        WEIGHT_COLUMN(counts, "min", "Min", 0),
+        WEIGHT_COLUMN(counts, "mean", "Mean", STYLE_HIDDEN),
+        WEIGHT_COLUMN(counts, "max", "Max", 0),
+        {"max_run", "Max in", CELL_TEXT, STYLE_PATH},
+    };
+    return table_add_columns(table, columns, query->ensemble ? COUNT_OF(columns) : 0);
+}
+
+struct error *query_add_range_cells(const struct query *query, struct table *table,
+                                    const struct query_node *node)
+{
+    if (!query->ensemble)
+        return NULL;
+    bool is_of_self = query->shape == QUERY_ROWS || query->shape == QUERY_SELF_ROWS ||
+                      (query->shape == QUERY_CALLERS && !query->focus);
+    const struct result_share *shares = ensemble_shares(query, node);
+    union cell cells[] = {{.number = UINT64_MAX},
+                          {.number = is_of_self ? node->self.weight : node->total.weight},
+                          {.number = 0},
+                          {""}};
+    for (size_t index = 0; index < query->ensemble->count; index++) {
+        uint64_t weight = is_of_self ? shares[index].self.weight : shares[index].total.weight;
+        cells[0].number = MIN(cells[0].number, weight);
+        if (index == 0 || weight > cells[2].number) {
+            cells[2].number = weight;
+            cells[3].text = query->ensemble->results[index].name;
+        }
+    }
+    return table_add_cells(table, cells, COUNT_OF(cells));
+}
+
+struct error *query_add_columns(const struct query *query, struct table *table, bool is_tree)
+{
+    return query_add_key_columns(query, table, is_tree)
+               ?: query_add_time_columns(query, table, is_tree && query->shape == QUERY_TREE);
+}
+
+struct error *query_add_cells(const struct query *query, struct table *table,
+                              const struct query_node *node)
+{
+    return query_add_key_cells(query, table, node->label)
+               ?: query_add_time_cells(query, table, node);
 }

@@ -3,11 +3,13 @@
 #include "base/scope.h"
 
 /* The lightest first, since nodes are taken from the top of a stack. */
-static int compare_siblings(const void *left_pointer, const void *right_pointer, void *nodes)
+static int compare_siblings(const void *left_pointer, const void *right_pointer, void *context)
 {
-    const struct query_node *left = (struct query_node *)nodes + *(const uint32_t *)left_pointer;
-    const struct query_node *right = (struct query_node *)nodes + *(const uint32_t *)right_pointer;
-    return COMPARE(left->total.weight, right->total.weight) ?: COMPARE(right, left);
+    const struct query *query = context;
+    const struct query_node *left = query->nodes.items + *(const uint32_t *)left_pointer;
+    const struct query_node *right = query->nodes.items + *(const uint32_t *)right_pointer;
+    return COMPARE(query_weight_of(query, left), query_weight_of(query, right))
+               ?: COMPARE(right, left);
 }
 
 /* Set on a stack entry once its node has been entered. */
@@ -34,7 +36,7 @@ static struct error *push_children(struct walk *walk, size_t parent)
         TRY(vector_push(&walk->stack, child));
     if (walk->stack.count > first + 1)
         qsort_r(walk->stack.items + first, walk->stack.count - first, sizeof(uint32_t),
-                compare_siblings, walk->query->nodes.items);
+                compare_siblings, (void *)walk->query);
     return NULL;
 }
 

@@ -5,6 +5,25 @@
 #include "base/clock.h"
 #include "base/message.h"
 
+void report_add_default_keys(const struct report_request *request)
+{
+    selection_add_key(request->selection,
+                      request->default_key ? *request->default_key : KEY_FUNCTION);
+    if (!request->default_key)
+        selection_add_key(request->selection, KEY_MODULE);
+}
+
+struct error *report_run_query(const struct report_request *request, struct query *query)
+{
+    query->profile = request->profile;
+    query->selection = request->selection;
+    TRY(request->result_count > 1
+            ? ensemble_run(query, request->results, request->result_count, KEY_COUNT)
+            : query_run(query));
+    report_explain_empty(request, query->total.samples);
+    return NULL;
+}
+
 size_t report_limit(const struct report_request *request, size_t text_limit)
 {
     if (request->limit != UINT64_MAX)

@@ -1,7 +1,14 @@
 /* The kinds of report and export. Each is in a file of its own. */
 #pragma once
 
-#include "report/selection.h"
+#include "report/ensemble.h"
+
+/* Gives a source file's text, or none after saying why. */
+struct source_finder {
+    struct error *(*find)(void *context, const struct profile_module *module, const char *path,
+                          struct buffer *text);
+    void *context;
+};
 
 /* Cells last only for the call. A table that comes in pieces gives a call each, and at least one.
  */
@@ -21,6 +28,21 @@ struct report_request {
     const char *sort;
     uint64_t limit;
     double min_percent;
+
+    /* All from here on may be zero. Where there are several results, `profile` is the first. */
+    const struct named_result *results;
+    size_t result_count;
+    /* What to group by if the selection does not say. */
+    const enum key *default_key;
+    /* `min_percent` is about total time, also in a table of self times; or the other way round. */
+    bool prunes_by_total, prunes_by_self;
+    const char *function;
+    struct source_finder sources;
+    /* The width of a bin, in seconds. */
+    double interval;
+    /* Where `diff` puts its objection to a growth of more than `fail_above` percent. */
+    struct error **objection;
+    double fail_above;
     /* If set, along with FORMAT_JSON, it gets the table, and nothing may go to the sink. */
     struct table_receiver receiver;
 };
@@ -28,8 +50,14 @@ struct report_request {
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
 
 MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_waits,
-    write_imbalance;
+    write_imbalance, write_bottom_up, write_source, write_timeline, write_samples, write_diff,
+    write_supergraph;
 
+/* Adds the request's default key, or else `function` and `module`. */
+void report_add_default_keys(const struct report_request *request);
+/* Runs a query, whose shape is set, on the request's result or on all of them. */
+MUST_CHECK struct error *report_run_query(const struct report_request *request,
+                                          struct query *query);
 /* The most rows to show, or 0 for all. `text_limit` applies to text if the user gave none. */
 size_t report_limit(const struct report_request *request, size_t text_limit);
 /* Sorts, limits and writes a report's table as requested. */

@@ -129,6 +129,11 @@ void selection_deinit(struct selection *selection)
         vector_deinit(&filter->numbers);
     }
     vector_deinit(&selection->filters);
+    selection_forget_verdicts(selection);
+}
+
+void selection_forget_verdicts(struct selection *selection)
+{
     for (int key = 0; key < KEY_COUNT; key++)
         map_deinit(&selection->verdicts[key]);
 }

@@ -56,6 +56,9 @@ MUST_CHECK struct error *selection_init(struct selection *selection,
                                         const struct selection_options *options);
 void selection_deinit(struct selection *selection);
 
+/* Call it before using the selection with another profile. */
+void selection_forget_verdicts(struct selection *selection);
+
 bool selection_has_key(const struct selection *selection, enum key key);
 bool selection_has_frame_key(const struct selection *selection);
 bool selection_has_time_filter(const struct selection *selection);

@@ -45,9 +45,9 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     union cell left = table_row(ordering->table, left_row)[ordering->column];
     union cell right = table_row(ordering->table, right_row)[ordering->column];
     enum cell_type type = ordering->table->columns.items[ordering->column].type;
-    int order = type == CELL_TEXT || type == CELL_JSON ? strcmp(left.text, right.text)
-                : type == CELL_PERCENT                 ? COMPARE(right.percent, left.percent)
-                                                       : COMPARE(right.number, left.number);
+    int order = type == CELL_TEXT || type == CELL_JSON      ? strcmp(left.text, right.text)
+                : type == CELL_PERCENT || type == CELL_REAL ? COMPARE(right.percent, left.percent)
+                                                            : COMPARE(right.number, left.number);
     return order ?: COMPARE(left_row, right_row);
 }
 

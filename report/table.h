@@ -11,6 +11,8 @@ enum cell_type {
     /* Nanoseconds, in `number`. */
     CELL_SECONDS,
     CELL_PERCENT,
+    /* Any real number, such as a change in seconds. */
+    CELL_REAL,
     CELL_BOOLEAN,
     /* Text that is JSON already. */
     CELL_JSON,
@@ -30,6 +32,8 @@ enum column_style {
     /* Comes after the columns without this style; STYLE_FUNCTION and STYLE_TREE come last of all.
      */
     STYLE_LABEL = 32,
+    /* A change, which is shown with its sign. */
+    STYLE_SIGNED = 64,
 };
 
 struct column {
@@ -44,7 +48,7 @@ struct column {
 union cell {
     const char *text;
     uint64_t number;
-    double percent;
+    double percent, real;
 };
 
 static inline bool cell_is_unknown(enum cell_type type, union cell cell)
@@ -59,6 +63,8 @@ struct table {
     VECTOR(union cell) cells;
     /* It has one row, and as JSON is one object. */
     bool is_single;
+    /* For CSV and JSON that is written in pieces: some came before this one, or will follow it. */
+    bool has_earlier, has_later;
     /* Rows that the limit left out. */
     size_t omitted;
     /* For text that has no other owner. */

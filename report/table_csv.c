@@ -16,6 +16,8 @@ static void format_cell(struct buffer *out, enum cell_type type, union cell cell
         buffer_printf(out, "%.6f", seconds_of(cell.number));
     } else if (type == CELL_PERCENT) {
         buffer_printf(out, "%.4f", cell.percent);
+    } else if (type == CELL_REAL) {
+        buffer_printf(out, "%.6f", cell.real);
     } else if (type == CELL_BOOLEAN) {
         buffer_put(out, cell.number ? "true" : "false");
     } else {
@@ -47,8 +49,9 @@ struct error *table_write_csv(const struct table *table, const char *delimiter, 
     SCOPED(buffer_deinit) struct buffer field = {0};
     bool for_terminal = isatty(sink->descriptor);
     vector_each (column, &table->columns)
-        append_field(&sink->pending, column->name, delimiter,
-                     column == vector_last(&table->columns));
+        if (!table->has_earlier)
+            append_field(&sink->pending, column->name, delimiter,
+                         column == vector_last(&table->columns));
     for (size_t row = 0; row < table_rows(table); row++) {
         const union cell *cell = table_row(table, row);
         vector_each (column, &table->columns) {

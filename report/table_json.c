@@ -15,6 +15,8 @@ static json_t *value_of(enum cell_type type, union cell cell)
         return json_real(seconds_of(cell.number));
     case CELL_PERCENT:
         return json_real(round(cell.percent * 1e4) / 1e4);
+    case CELL_REAL:
+        return json_real(round(cell.real * 1e9) / 1e9);
     case CELL_BOOLEAN:
         return json_boolean(cell.number);
     case CELL_JSON:
@@ -27,17 +29,17 @@ static json_t *value_of(enum cell_type type, union cell cell)
 struct error *table_write_json(const struct table *table, struct sink *sink)
 {
     struct buffer *out = &sink->pending;
-    buffer_put(out, table->is_single ? "" : "[");
+    buffer_put(out, table->is_single || table->has_earlier ? "" : "[");
     for (size_t row = 0; row < table_rows(table); row++) {
         const union cell *cell = table_row(table, row);
         json_t *object = json_object();
         vector_each (column, &table->columns)
             out->failed |=
                 json_object_set_new(object, column->name, value_of(column->type, *cell++)) != 0;
-        buffer_put(out, table->is_single ? "" : row ? ",\n" : "\n");
+        buffer_put(out, table->is_single ? "" : row || table->has_earlier ? ",\n" : "\n");
         json_append(out, object);
         TRY(sink_drain(sink));
     }
-    buffer_put(out, table->is_single ? "\n" : "\n]\n");
+    buffer_put(out, table->is_single ? "\n" : table->has_later ? "" : "\n]\n");
     return NULL;
 }

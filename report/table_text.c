@@ -51,7 +51,11 @@ static const char *format_cell(struct layout *layout, const struct shown_column 
     case CELL_SECONDS:
         return buffer_format(out, "%.3f", seconds_of(cell.number));
     case CELL_PERCENT:
-        return buffer_format(out, "%.1f%%", cell.percent);
+        return buffer_format(out, shown->column->style & STYLE_SIGNED ? "%+.1f%%" : "%.1f%%",
+                             cell.percent);
+    case CELL_REAL:
+        return buffer_format(out, shown->column->style & STYLE_SIGNED ? "%+.3f" : "%.3f",
+                             cell.real);
     case CELL_BOOLEAN:
         return cell.number ? "yes" : "no";
     default:

@@ -21,7 +21,7 @@ static struct error *add_rows(const struct query *query, double min_percent, str
         const union cell cells[] = {{.number = row->self.weight}, {.percent = percent}};
         if (row->self.weight && percent >= min_percent)
             TRY(query_add_key_cells(query, table, row->label)
-                    ?: table_add_cells(table, cells, COUNT_OF(cells)));
+                    ?: table_add_cells(table, cells, COUNT_OF(cells)) ?: query_add_range_cells(query, table, row));
     }
     return table_sort(table, "wait_seconds");
 }
@@ -37,12 +37,12 @@ struct error *write_waits(const struct report_request *request, struct sink *sin
     }
     selection->metric = METRIC_WAITED;
     selection->ends_at_call = true;
-    SCOPED(query_deinit) struct query query = {profile, selection, QUERY_SELF_ROWS};
+    SCOPED(query_deinit) struct query query = {.shape = QUERY_SELF_ROWS};
     SCOPED(table_deinit) struct table table = {0};
-    TRY(query_run(&query));
-    report_explain_empty(request, query.total.samples);
+    TRY(report_run_query(request, &query));
     TRY(query_add_key_columns(&query, &table, false));
     TRY(table_add_columns(&table, columns, COUNT_OF(columns)));
+    TRY(query_add_range_columns(&query, &table));
     TRY(add_rows(&query, request->min_percent, &table));
     TRY(report_finish(request, &table, ROWS_AS_TEXT, sink));
 

@@ -41,6 +41,8 @@ void profile_deinit(struct profile *profile)
     for (const struct profile_table *table = profile_tables; table->name; table++)
         vector_deinit((char *)profile + table->offset);
     pool_deinit(&profile->strings);
+    map_deinit(&profile->function_groups);
+    map_deinit(&profile->module_groups);
     if (profile->has_samples)
         close(profile->samples_descriptor);
     *profile = (struct profile){0};

@@ -10,7 +10,7 @@
 #include "store/events.h"
 #include "store/symbols.h"
 
-#define STORE_VERSION 3
+#define STORE_VERSION 4
 
 enum module_status {
     STATUS_UNUSED,
@@ -23,6 +23,8 @@ enum module_status {
 struct profile_module {
     /* Time in the module, and time with the module anywhere on the stack. */
     uint64_t self, total;
+    /* When its file was last written, since the epoch; or 0. */
+    uint64_t modified;
     uint32_t name, path, build_id, code_sha256, file_sha256, resolved_path, debug_path;
     uint32_t kind, status, grade, detail;
     /* Why it has no names or no lines, and what to do about that. */
@@ -150,6 +152,8 @@ struct profile {
     VECTOR(struct profile_mark) marks;
     /* Text. A label is KEY=VALUE. */
     index_vector warnings, labels;
+    /* From the names of functions and of modules to those of their groups. They are not stored. */
+    struct map function_groups, module_groups;
     /* The samples file, if `has_samples`. */
     int samples_descriptor;
     bool has_samples;

@@ -60,7 +60,10 @@ static struct error *read_described_entries(struct header_reader *reader, struct
         for (unsigned index = 0; index < fields; index++) {
             uint64_t meaning = cursor_varint(&field), number = 0;
             const char *text = "";
+            struct bytes value = bytes_at(cursor->position, cursor->left);
             read_form(reader, cursor_varint(&field), &text, &number);
+            if (meaning == DW_LNCT_MD5)
+                entry.md5 = bytes_slice(value, 0, value.size - cursor->left);
             if (meaning == DW_LNCT_path)
                 entry.name = text;
             else if (meaning == DW_LNCT_directory_index)
@@ -87,8 +90,8 @@ static struct error *read_listed_entries(struct cursor *cursor, struct line_tabl
     return NULL;
 }
 
-static struct error *read_header(struct line_table *table, const struct debug_image *image,
-                                 uint64_t offset)
+struct error *line_table_read_header(struct line_table *table, const struct debug_image *image,
+                                     uint64_t offset)
 {
     struct cursor unit = cursor_at(image->sections[DEBUG_LINE], offset);
     struct header_reader reader = {.image = image, .offset_size = 4};
@@ -202,7 +205,7 @@ struct error *line_table_init(struct line_table *table, const struct debug_image
                               uint64_t offset, const char *compile_directory, uint64_t code_start)
 {
     table->compile_directory = compile_directory ?: "";
-    TRY(read_header(table, image, offset));
+    TRY(line_table_read_header(table, image, offset));
     struct cursor cursor = cursor_over(table->program);
     while (cursor.left)
         TRY(index_sequence(table, &cursor, code_start));

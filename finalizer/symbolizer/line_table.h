@@ -21,6 +21,8 @@ struct line_file {
     uint64_t directory;
     /* Built when first needed. */
     const char *path;
+    /* Of its contents; empty unless the compiler gave one. */
+    struct bytes md5;
 };
 
 /* A zeroed one is empty. */
@@ -43,6 +45,9 @@ struct line_table {
 MUST_CHECK struct error *line_table_init(struct line_table *table, const struct debug_image *image,
                                          uint64_t offset, const char *compile_directory,
                                          uint64_t code_start);
+/* The same with only its files. */
+MUST_CHECK struct error *line_table_read_header(struct line_table *table,
+                                                const struct debug_image *image, uint64_t offset);
 bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *row);
 /* With its compile directory in front. It lives as long as the table, and is "" if unknown. */
 MUST_CHECK struct error *line_table_path(struct line_table *table, uint64_t file,

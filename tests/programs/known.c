@@ -6,10 +6,13 @@
 #ifndef HEAVY
 #define HEAVY heavy
 #endif
+#ifndef HEAVY_PARTS
+#define HEAVY_PARTS 3
+#endif
 
 static FRAME void HEAVY(double part)
 {
-    BURN(3 * part); /* the line of heavy */
+    BURN(HEAVY_PARTS * part); /* the line of heavy */
 }
 
 static FRAME void light(double part)

@@ -1,4 +1,4 @@
-/* The call tree from its roots, each row after its caller's. */
+/* The call tree from its roots or from its leaves, each row after its parent's. */
 #include "base/message.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -9,7 +9,7 @@
 
 #define MIN_PERCENT_AS_TEXT 1.0
 
-struct top_down {
+struct call_tree {
     const struct query *query;
     struct table *table;
     double min_percent;
@@ -19,8 +19,9 @@ struct top_down {
 static struct error *enter(void *context, const struct query_node *node, size_t depth,
                            bool *descend)
 {
-    struct top_down *tree = context;
-    *descend = percent_of(node->total.weight, tree->query->total.weight) >= tree->min_percent;
+    struct call_tree *tree = context;
+    *descend = percent_of(query_weight_of(tree->query, node), tree->query->total.weight) >=
+               tree->min_percent;
     tree->pruned += !*descend;
     if (!*descend)
         return NULL;
@@ -28,26 +29,33 @@ static struct error *enter(void *context, const struct query_node *node, size_t 
     return query_add_cells(tree->query, tree->table, node);
 }
 
-struct error *write_top_down(const struct report_request *request, struct sink *sink)
+static struct error *write_tree(const struct report_request *request, enum query_shape shape,
+                                struct sink *sink)
 {
+    SCOPED(query_deinit) struct query query = {.shape = shape, .focus = request->function};
     struct report_request unsorted = *request;
-    const char *sort = TAKE(unsorted.sort);
-    if (sort && !text_starts_with(sort, "total"))
-        return error_usage("top-down is always in the order of the tree, by total time; -sort %s "
-                           "works with hotspots",
-                           sort);
-    if (!selection_has_frame_key(request->selection)) {
+    const char *sort = TAKE(unsorted.sort),
+               *order = shape == QUERY_CALLERS && !query.focus ? "self" : "total";
+    if (sort && !text_starts_with(sort, order))
+        return error_usage(
+            "this report is always in the order of its tree, by %s time; -sort %s works with hotspots",
+            order, sort);
+    if (query.focus)
         selection_add_key(request->selection, KEY_FUNCTION);
+    if (query.focus && request->selection->key_count == 1)
         selection_add_key(request->selection, KEY_MODULE);
-    }
-    SCOPED(query_deinit) struct query query = {request->profile, request->selection};
+    if (!selection_has_frame_key(request->selection))
+        report_add_default_keys(request);
     SCOPED(table_deinit) struct table table = {0};
-    struct top_down tree = {&query, &table, request->min_percent};
+    struct call_tree tree = {&query, &table, request->min_percent};
     bool is_text = request->format == FORMAT_TEXT;
     if (is_text && tree.min_percent < 0)
         tree.min_percent = MIN_PERCENT_AS_TEXT;
-    TRY(query_run(&query));
-    report_explain_empty(request, query.total.samples);
+    TRY(report_run_query(request, &query));
+    if (query.focus && query.total.samples && !query.nodes.count)
+        return error_new(
+            "no function '%s' is in the selected stacks; 'defprof report hotspots' lists those that are",
+            query.focus);
     TRY(table_add_columns(&table, &(struct column){"depth", "", CELL_NUMBER, STYLE_HIDDEN}, 1));
     TRY(query_add_columns(&query, &table, true));
     TRY(query_walk(&query, (struct query_walker){enter, &tree}));
@@ -61,4 +69,14 @@ struct error *write_top_down(const struct report_request *request, struct sink *
                           tree.pruned, tree.min_percent),
             0, terminal_width(sink->descriptor));
     return NULL;
+}
+
+struct error *write_top_down(const struct report_request *request, struct sink *sink)
+{
+    return write_tree(request, QUERY_TREE, sink);
+}
+
+struct error *write_bottom_up(const struct report_request *request, struct sink *sink)
+{
+    return write_tree(request, QUERY_CALLERS, sink);
 }

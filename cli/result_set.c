@@ -1,0 +1,86 @@
+#include "cli/result_set.h"
+
+#include <errno.h>
+
+#include "base/message.h"
+#include "base/path.h"
+#include "base/scope.h"
+
+static struct error *add_member(struct result_set *set, const struct finalizing *options,
+                                const char *name, const char *path)
+{
+    TRY(vector_push(&set->results, (struct named_result){name}));
+    return vector_push(&set->members, (struct finalizing){path, options->options, options->strict});
+}
+
+static struct error *check_run(const struct configured_run *run)
+{
+    SCOPED(buffer_deinit) struct buffer raw = {0};
+    if (access(path_join(&raw, bytes_of_text(run->path), RESULT_RAW), F_OK) == 0)
+        return NULL;
+    if (access(run->path, F_OK) != 0)
+        return error_system(errno, "the run '%s' of the configuration: cannot open %s", run->name,
+                            run->path);
+    return error_new(
+        "the run '%s' of the configuration is not a defprof result: %s is %s%s, which defprof does not "
+        "read; collect it with defprof, or name results with -r",
+        run->name, run->path,
+        run->foreign_format ? "a profile in the format "
+                            : "another tool's profile or some other file",
+        run->foreign_format ?: "");
+}
+
+struct error *result_set_init(struct result_set *set, const struct finalizing *options,
+                              const text_vector *names, const char *configuration_path)
+{
+    if (configuration_path)
+        TRY(configuration_read(&set->configuration, configuration_path));
+    vector_each (name, names)
+        TRY(add_member(set, options, *name, *name));
+    for (size_t index = 0; names->count == 0 && index < set->configuration.runs.count; index++) {
+        const struct configured_run *run = &set->configuration.runs.items[index];
+        TRY(check_run(run) ?: add_member(set, options, run->name, run->path));
+    }
+    return set->members.count ? NULL : add_member(set, options, NULL, NULL);
+}
+
+struct error *result_set_load(struct result_set *set, bool prints_warnings)
+{
+    for (size_t index = 0; index < set->members.count; index++) {
+        struct finalizing *member = &set->members.items[index];
+        struct named_result *result = vector_at(&set->results, index);
+        TRY(finalizing_load(member));
+        *result = (struct named_result){result->name ?: member->result.path, &member->profile};
+        if (prints_warnings && !member->is_fresh)
+            vector_each (warning, &member->profile.warnings)
+                message_warning("%s%s%s", set->members.count > 1 ? result->name : "",
+                                set->members.count > 1 ? ": " : "",
+                                profile_text(&member->profile, *warning));
+        TRY(grouping_apply(&set->configuration.grouping, &member->profile));
+    }
+    return NULL;
+}
+
+struct error *result_set_rebuild(struct result_set *set)
+{
+    const char *reason =
+        set->members.count > 1
+            ? "one of the stores is damaged (a block of samples fails its checksum)"
+            : "its store is damaged (a block of samples fails its checksum)";
+    vector_each (member, &set->members)
+        if (!member->is_fresh)
+            TRY(finalizing_rebuild(member, reason)
+                    ?: grouping_apply(&set->configuration.grouping, &member->profile));
+    return NULL;
+}
+
+void result_set_deinit(struct result_set *set)
+{
+    vector_each (member, &set->members) {
+        result_deinit(&member->result);
+        profile_deinit(&member->profile);
+    }
+    vector_deinit(&set->members);
+    vector_deinit(&set->results);
+    configuration_deinit(&set->configuration);
+}

@@ -1,0 +1,24 @@
+/* The results that a command reads: those of -r, or else the runs of its configuration. */
+#pragma once
+
+#include "cli/finalizing.h"
+#include "report/configuration.h"
+#include "report/ensemble.h"
+
+/* A zeroed one is empty. */
+struct result_set {
+    struct configuration configuration;
+    /* They borrow their options. There is at least one. */
+    VECTOR(struct finalizing) members;
+    /* The same, as reports take them. */
+    VECTOR(struct named_result) results;
+};
+
+/* Reads the configuration, if there is a path, and opens no result yet. */
+MUST_CHECK struct error *result_set_init(struct result_set *set, const struct finalizing *options,
+                                         const text_vector *names, const char *configuration_path);
+/* Finalizes where that is needed, and applies the configuration's groups. */
+MUST_CHECK struct error *result_set_load(struct result_set *set, bool prints_warnings);
+/* For when a block of samples in one of the stores has turned out to be damaged. */
+MUST_CHECK struct error *result_set_rebuild(struct result_set *set);
+void result_set_deinit(struct result_set *set);

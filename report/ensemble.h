@@ -1,0 +1,34 @@
+/* One query over several results, joined by name, so that it holds across rebuilt binaries. */
+#pragma once
+
+#include "report/query.h"
+
+struct named_result {
+    const char *name;
+    const struct profile *profile;
+};
+
+struct result_share {
+    struct amount self, total;
+};
+
+struct ensemble {
+    const struct named_result *results;
+    size_t count;
+    /* It has the names that the query's labels refer to, and no samples. */
+    struct profile names;
+    /* For each of the query's nodes, one for each result; and each result's whole selection. */
+    VECTOR(struct result_share) shares;
+    VECTOR(struct amount) totals;
+};
+
+/*
+ * Runs the query, in place of query_run. Labels that differ only in `loose_key` are the same;
+ * KEY_COUNT is none.
+ */
+MUST_CHECK struct error *ensemble_run(struct query *query, const struct named_result *results,
+                                      size_t count, enum key loose_key);
+/* One for each result. The node may be a copy, if the query has rows. */
+const struct result_share *ensemble_shares(const struct query *query,
+                                           const struct query_node *node);
+void ensemble_free(struct ensemble *ensemble);

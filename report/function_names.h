@@ -1,0 +1,10 @@
+/* People type a function's name without its parameters, template arguments and scopes. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Such as "ns::Grid::step" for "void ns::Grid<3>::step(int) const". Valid until `scratch` changes.
+ */
+const char *function_bare_name(const char *name, struct buffer *scratch);
+/* It is the whole name, the bare one, or the end of that. */
+bool function_is_called(const char *name, const char *typed);

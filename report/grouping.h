@@ -1,0 +1,26 @@
+/* Rules that put functions and modules into groups, for the key `group`. A zeroed one has none. */
+#pragma once
+
+#include <regex.h>
+
+#include "base/arena.h"
+#include "store/profile.h"
+
+struct group_rule {
+    const char *group, *pattern;
+    bool is_for_modules, is_glob;
+    /* NULL unless the pattern is a regular expression. */
+    regex_t *expression;
+};
+
+struct grouping {
+    VECTOR(struct group_rule) rules;
+    struct arena arena;
+};
+
+/* A pattern is a name, a glob, or, if it starts with '^' or holds ".*", a regular expression. */
+MUST_CHECK struct error *grouping_add(struct grouping *grouping, const char *group,
+                                      const char *pattern, bool is_for_modules);
+/* A name wins over a pattern, and otherwise the first rule does. Warns if none matches anything. */
+MUST_CHECK struct error *grouping_apply(const struct grouping *grouping, struct profile *profile);
+void grouping_deinit(struct grouping *grouping);

@@ -1,0 +1,109 @@
+/* One row for each sample, with the keys of its innermost frame. */
+#include <errno.h>
+
+#include "base/scope.h"
+#include "report/query_table.h"
+#include "report/reports.h"
+#include "report/sample_walk.h"
+
+enum {
+    ROWS_AS_TEXT = 40,
+    ROWS_IN_A_PIECE = 4096
+};
+
+struct listing {
+    const struct report_request *request;
+    struct label_tree tree;
+    struct table table;
+    struct sink *sink;
+    /* Text, and a sorted table, need all rows at once. */
+    bool has_pieces;
+    size_t limit;
+    uint64_t count;
+};
+
+static void listing_deinit(struct listing *listing)
+{
+    label_tree_deinit(&listing->tree);
+    table_deinit(&listing->table);
+}
+
+static struct error *write_piece(struct listing *listing)
+{
+    struct table *table = &listing->table;
+    table->has_later = true;
+    TRY(report_finish(listing->request, table, 0, listing->sink));
+    table->has_later = false;
+    table->has_earlier = true;
+    table->cells.count = 0;
+    arena_deinit(&table->arena);
+    return NULL;
+}
+
+static struct error *visit(void *state, const struct event *sample, uint32_t leaf)
+{
+    struct listing *listing = state;
+    const struct selection *selection = listing->tree.selection;
+    struct table *table = &listing->table;
+    if (listing->count++ >= listing->limit && listing->limit) {
+        /* Only text says how many rows are left out. */
+        table->omitted++;
+        return listing->request->format == FORMAT_TEXT ? NULL
+                                                       : error_system(ECANCELED, "enough rows");
+    }
+    if (listing->has_pieces && table_rows(table) == ROWS_IN_A_PIECE)
+        TRY(write_piece(listing));
+    struct label label = sample_label(&listing->tree, sample, leaf);
+    const union cell cells[] = {{.number = sample->time},
+                                {.number = sample->weight},
+                                {.number = sample->flags & EVENT_IN_KERNEL}};
+    TRY(table_add_cells(table, cells, COUNT_OF(cells)));
+    for (size_t index = 0; index < selection->key_count; index++)
+        TRY(key_add_cells(table, listing->tree.profile, selection->keys[index],
+                          label.values[selection->keys[index]]));
+    return NULL;
+}
+
+static struct error *add_columns(struct listing *listing)
+{
+    static const enum key usual[] = {KEY_RANK, KEY_HOST,     KEY_PROCESS, KEY_THREAD,
+                                     KEY_CPU,  KEY_FUNCTION, KEY_MODULE,  KEY_SOURCE_LINE};
+    static const enum key as_text[] = {KEY_THREAD, KEY_CPU, KEY_FUNCTION, KEY_MODULE};
+    const struct report_request *request = listing->request;
+    struct selection *selection = request->selection;
+    bool is_text = request->format == FORMAT_TEXT;
+    size_t defaults = selection->key_count ? 0 : is_text ? COUNT_OF(as_text) : COUNT_OF(usual);
+    if (defaults && is_text && request->profile->runs.count > 1)
+        selection_add_key(selection, KEY_RANK);
+    for (size_t index = 0; index < defaults; index++)
+        selection_add_key(selection, is_text ? as_text[index] : usual[index]);
+    const struct column columns[] = {
+        {"time_seconds", "Time s", CELL_SECONDS},
+        WEIGHT_COLUMN(selection->metric == METRIC_SAMPLED && request->profile->totals.event, "self",
+                      "Self", 0),
+        {"in_kernel", "", CELL_BOOLEAN, STYLE_HIDDEN},
+    };
+    TRY(table_add_columns(&listing->table, columns, COUNT_OF(columns)));
+    for (size_t index = 0; index < selection->key_count; index++)
+        TRY(key_add_columns(&listing->table, selection->keys[index]));
+    return NULL;
+}
+
+struct error *write_samples(const struct report_request *request, struct sink *sink)
+{
+    if (request->min_percent > 0 && !request->prunes_by_total && !request->prunes_by_self)
+        return error_usage(
+            "every sample is a row of its own, so -min-percent does not apply; use -filter");
+    SCOPED(listing_deinit)
+    struct listing listing = {request, .sink = sink,
+                              .has_pieces = request->format != FORMAT_TEXT && !request->sort,
+                              .limit = request->sort ? 0 : report_limit(request, ROWS_AS_TEXT)};
+    TRY(add_columns(&listing));
+    TRY(label_tree_init(&listing.tree, request->profile, request->selection));
+    TRY(sample_walk(&listing.tree, (struct sample_visitor){
+                                       visit, &listing,
+                                       listing.has_pieces &&
+                                           (!listing.limit || listing.limit > ROWS_IN_A_PIECE)}));
+    report_explain_empty(request, listing.count);
+    return report_finish(request, &listing.table, ROWS_AS_TEXT, sink);
+}
