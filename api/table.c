@@ -100,6 +100,7 @@ enum defprof_column_type defprof_table_get_column_type(const struct defprof_tabl
         return DEFPROF_COLUMN_BOOLEAN;
     case CELL_SECONDS:
     case CELL_PERCENT:
+    case CELL_REAL:
         break;
     }
     return DEFPROF_COLUMN_REAL;
@@ -123,7 +124,7 @@ double defprof_table_get_number(const struct defprof_table *table, size_t row, s
         return NAN;
     if (type == CELL_SECONDS)
         return seconds_of(cell->number);
-    return type == CELL_PERCENT ? cell->percent : (double)cell->number;
+    return type == CELL_PERCENT || type == CELL_REAL ? cell->real : (double)cell->number;
 }
 
 const char *defprof_table_get_warning(const struct defprof_table *table, size_t index)
