@@ -17,7 +17,7 @@ const struct report_kind report_kinds[] = {
     {"diff", write_diff, KIND_TAKES_RESULTS | KIND_TAKES_OBJECTION,
      "what changed from the first -r to the second"},
     {"timeline", write_timeline, KIND_TAKES_INTERVAL, "time in bins of the run"},
-    {"samples", write_samples, 0, "a row for each sample"},
+    {"samples", write_sample_rows, 0, "a row for each sample"},
     {"modules", write_modules, 0, "each binary's identity, and the file that it was named from"},
     {"waits", write_waits, KIND_TAKES_RESULTS,
      "where threads were blocked, for a result collected with -off-cpu"},

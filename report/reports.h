@@ -50,7 +50,7 @@ struct report_request {
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
 
 MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_waits,
-    write_imbalance, write_bottom_up, write_source, write_timeline, write_samples, write_diff,
+    write_imbalance, write_bottom_up, write_source, write_timeline, write_sample_rows, write_diff,
     write_supergraph;
 
 /* Adds the request's default key, or else `function` and `module`. */

@@ -89,7 +89,7 @@ static struct error *add_columns(struct listing *listing)
     return NULL;
 }
 
-struct error *write_samples(const struct report_request *request, struct sink *sink)
+struct error *write_sample_rows(const struct report_request *request, struct sink *sink)
 {
     if (request->min_percent > 0 && !request->prunes_by_total && !request->prunes_by_self)
         return error_usage(
