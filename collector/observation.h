@@ -28,6 +28,8 @@ enum observation_kind {
     OBSERVED_BLOCKING,
     OBSERVED_PREEMPTION,
     OBSERVED_RUNNING,
+    /* So it does this: a thread that ends says for how long it was blocked in all. */
+    OBSERVED_WAITED_IN_ALL,
     /* One that a filter has struck out. */
     OBSERVED_NOTHING,
 

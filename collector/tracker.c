@@ -202,6 +202,8 @@ static struct error *observe(struct tracker *tracker, const struct batch *batch,
         if (process && contents.data)
             process_table_settle(process, memcpy(&usage, contents.data, sizeof(usage)));
         return NULL;
+    case OBSERVED_WAITED_IN_ALL:
+        return NULL;
     case OBSERVED_NOTE:
         raw_writer_note(&tracker->writer, batch_text(batch, observation->contents));
         return NULL;

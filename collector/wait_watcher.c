@@ -39,6 +39,9 @@ struct watched_thread {
     uint32_t recorded;
     /* Without switch records: the scheduler's last figures, as all the time it was not active. */
     uint64_t idle, turns;
+    /* All that was counted from those, unless a pause has made that meaningless. */
+    uint64_t counted;
+    bool saw_pause;
 };
 
 const char *wait_watcher_method(const struct sampler *sampler)
@@ -175,6 +178,14 @@ static struct error *follow(struct wait_watcher *watcher, size_t index, struct b
             return NULL;
         return find_thread(watcher, &observation, &thread)
                    ?: follow_switch(watcher, thread, index, batch);
+    case OBSERVED_WAITED_IN_ALL:
+        /* Looks miss what came before the first and after the last, which is all of a short thread.
+         */
+        batch->observations.items[index].kind = OBSERVED_NOTHING;
+        TRY(find_thread(watcher, &observation, &thread));
+        thread->carried +=
+            thread->saw_pause ? 0 : subtract_or_zero(observation.wait.duration, thread->counted);
+        return NULL;
     case OBSERVED_EXEC:
         return drop_threads(watcher, &observation, 0, batch)
                    ?: find_thread(watcher, &observation, &thread);
@@ -261,6 +272,7 @@ static struct error *look_for_wait(const struct wait_watcher *watcher,
     }
     thread->turns = times.turns;
     thread->carried += subtract_or_zero(idle, thread->idle);
+    thread->counted += subtract_or_zero(idle, thread->idle);
     thread->idle = MAX(thread->idle, idle);
     return NULL;
 }
@@ -289,6 +301,7 @@ struct error *wait_watcher_flush(struct wait_watcher *watcher, struct batch *bat
     vector_each (thread, &watcher->threads) {
         count_to(watcher, thread, now);
         TRY(record(watcher, thread, now, batch));
+        thread->saw_pause = true;
         if (!watcher->sampler->sees_switches)
             thread->state = STATE_UNKNOWN;
     }

@@ -1,24 +1,26 @@
 /*
  * Carries the runtime into each new program, and tells the collector to expect it there. The C
- * library's own calls bypass wrappers, so each way to start a program needs one. All but the last
- * two are safe after vfork.
+ * library's own calls bypass wrappers, so each way to start a program needs one. Those that use no
+ * shell are safe after vfork.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "collector/runtime/runtime.h"
 
 DECLARE_NEXT(execve)
 DECLARE_NEXT(execvpe)
-DECLARE_NEXT(fexecve)
 DECLARE_NEXT_AS(posix_spawn, posix_spawn, "GLIBC_2.15")
 DECLARE_NEXT_AS(posix_spawnp, posix_spawnp, "GLIBC_2.15")
 DECLARE_NEXT(system)
 DECLARE_NEXT(popen)
+DECLARE_NEXT(pclose)
 
 /* Quoted, a command grows up to fourfold, and one argument may have 128 KiB. */
 #define LONGEST_WRAPPED_COMMAND (24 * KIB)
@@ -38,19 +40,18 @@ static void announce(pid_t pid, const char *path)
     record_write(RUNTIME_EXEC, (uint32_t)pid, bytes_of_text(slash ? slash + 1 : path));
 }
 
-/* With a `next`, `path` is the file to run. Otherwise the descriptor is, and `path` only names it.
- */
+/* With a `next`, that runs `path`. Otherwise these are the arguments of execveat. */
 static int execute(__typeof__(execve) *next, int descriptor, const char *path,
-                   char *const *arguments, char *const *variables)
+                   char *const *arguments, char *const *variables, int flags)
 {
     size_t size = room_for(variables);
     char *room[size];
     variables = environment_extend(variables, room, size);
     if (session_is_active() && has_samples_since_snapshot)
         snapshot_take();
-    announce(getpid(), path ?: "");
-    int outcome =
-        next ? next(path, arguments, variables) : next_fexecve()(descriptor, arguments, variables);
+    announce(getpid(), *path || !arguments || !*arguments ? path : *arguments);
+    int outcome = next ? next(path, arguments, variables)
+                       : (int)syscall(SYS_execveat, descriptor, path, arguments, variables, flags);
     int cause = errno;
     announce(getpid(), "");
     errno = cause;
@@ -59,27 +60,36 @@ static int execute(__typeof__(execve) *next, int descriptor, const char *path,
 
 EXPORTED int execve(const char *path, char *const arguments[], char *const variables[])
 {
-    return execute(next_execve(), -1, path, arguments, variables);
+    return execute(next_execve(), -1, path, arguments, variables, 0);
 }
 
 EXPORTED int execv(const char *path, char *const arguments[])
 {
-    return execute(next_execve(), -1, path, arguments, environ);
+    return execute(next_execve(), -1, path, arguments, environ, 0);
 }
 
 EXPORTED int execvpe(const char *file, char *const arguments[], char *const variables[])
 {
-    return execute(next_execvpe(), -1, file, arguments, variables);
+    return execute(next_execvpe(), -1, file, arguments, variables, 0);
 }
 
 EXPORTED int execvp(const char *file, char *const arguments[])
 {
-    return execute(next_execvpe(), -1, file, arguments, environ);
+    return execute(next_execvpe(), -1, file, arguments, environ, 0);
 }
 
 EXPORTED int fexecve(int descriptor, char *const arguments[], char *const variables[])
 {
-    return execute(NULL, descriptor, arguments[0], arguments, variables);
+    return execute(NULL, descriptor, "", arguments, variables, AT_EMPTY_PATH);
+}
+
+/* Older C libraries do not declare it. */
+EXPORTED int execute_at(int directory, const char *path, char *const arguments[],
+                        char *const variables[], int flags) __asm__("execveat");
+int execute_at(int directory, const char *path, char *const arguments[], char *const variables[],
+               int flags)
+{
+    return execute(NULL, directory, path, arguments, variables, flags);
 }
 
 static int execute_list(__typeof__(execve) *next, const char *path, const char *first, va_list rest,
@@ -95,7 +105,7 @@ static int execute_list(__typeof__(execve) *next, const char *path, const char *
     arguments[0] = (char *)first;
     for (size_t index = 1; index <= count; index++)
         arguments[index] = va_arg(rest, char *);
-    return execute(next, -1, path, arguments, has_variables ? va_arg(rest, char **) : environ);
+    return execute(next, -1, path, arguments, has_variables ? va_arg(rest, char **) : environ, 0);
 }
 
 #define DEFINE_LISTED(name, next, has_variables)                                                   \
@@ -184,5 +194,16 @@ EXPORTED FILE *popen(const char *command, const char *mode)
     char *wrapped = wrap_command(command);
     FILE *stream = next_popen()(wrapped ?: command, mode);
     free(wrapped);
+    /* The program may end before this child has greeted. */
+    if (stream && session_is_active())
+        session.shared->forks++;
     return stream;
+}
+
+EXPORTED int pclose(FILE *stream)
+{
+    int status = next_pclose()(stream);
+    if (session_is_active())
+        session.shared->forks--;
+    return status;
 }

@@ -66,16 +66,19 @@ struct runtime_shared {
     /* The round, whose parity is the half in use, and below it 32 bits for the bytes taken. */
     _Atomic uint64_t state;
     _Atomic uint64_t lost_samples;
-    /* How many of each have been begun. */
+    /* How many of each have been begun. A child that is known to have ended is taken off again. */
     _Atomic uint32_t snapshots, forks;
     _Atomic uint32_t lacks_timers;
     /* The thread that has each slot, or 0. */
     _Atomic uint32_t slot_owners[RUNTIME_SLOTS];
     /* From the collector. */
     _Atomic uint32_t is_paused, is_stopped;
+    /* There is new code, and the collector may not read /proc to see what it is. */
+    _Atomic uint32_t wants_snapshot;
 };
 
-#define RUNTIME_HALVES (4 * KIB)
+/* It is a whole page on every processor. */
+#define RUNTIME_HALVES (64 * KIB)
 #define RUNTIME_LARGEST_HALF (32 * MIB)
 
 enum runtime_record_kind {
@@ -93,6 +96,8 @@ enum runtime_record_kind {
     RUNTIME_EXEC,
     /* A struct rusage, as the process ends. */
     RUNTIME_USAGE,
+    /* A number: for how long the thread has been blocked in all, as it ends. */
+    RUNTIME_WAITED,
 };
 
 struct runtime_record {

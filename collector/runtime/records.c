@@ -20,13 +20,17 @@ void signals_set_mask(const sigset_t *mask)
 struct reservation record_reserve(enum runtime_record_kind kind, uint32_t argument, size_t size)
 {
     struct runtime_shared *shared = session.shared;
-    /* Samples leave room for the rest, whose loss would be worse. */
-    size_t limit = kind == RUNTIME_SAMPLE ? session.half_size / 8 * 7 : session.half_size;
-    uint64_t span = runtime_record_span(size), state = shared->state;
-    do
-        if ((uint32_t)state + span > limit)
+    session.writers++;
+    /* Samples leave room for the rest, whose loss would be worse, and large ones for small ones. */
+    size_t eighths = kind != RUNTIME_SAMPLE ? 8 : size > 2 * RUNTIME_SHORT_STACK ? 6 : 7;
+    uint64_t limit = session.usable / 8 * eighths, span = runtime_record_span(size),
+             state = shared->state;
+    do {
+        if ((uint32_t)state + span > limit) {
+            session.writers--;
             return (struct reservation){0};
-    while (!atomic_compare_exchange_weak(&shared->state, &state, state + span));
+        }
+    } while (!atomic_compare_exchange_weak(&shared->state, &state, state + span));
     uint32_t round = (uint32_t)(state >> 32);
     struct runtime_record *record =
         (void *)((char *)shared + RUNTIME_HALVES + round % 2 * session.half_size + (uint32_t)state);
@@ -42,6 +46,7 @@ void record_commit(struct reservation reservation)
 {
     atomic_store_explicit(&reservation.record->stamp, runtime_stamp(reservation.round),
                           memory_order_release);
+    session.writers--;
 }
 
 void record_write(enum runtime_record_kind kind, uint32_t argument, struct bytes contents)

@@ -12,6 +12,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* lookup.c. `version` may be "". */
+void *next_function(const char *name, const char *version);
+
 /*
  * The function that a wrapper stands in front of. Looking it up is not safe after vfork or in a
  * signal handler, so each file does that for its own in a constructor. Where glibc has several
@@ -21,10 +24,8 @@
     static __typeof__(type) *next_##name(void)                                                     \
     {                                                                                              \
         static void *_Atomic found;                                                                \
-        if (!found && (version)[0])                                                                \
-            found = dlvsym(RTLD_NEXT, #name, version);                                             \
         if (!found)                                                                                \
-            found = dlsym(RTLD_NEXT, #name);                                                       \
+            found = next_function(#name, version);                                                 \
         return (void *)found;                                                                      \
     }                                                                                              \
     __attribute__((constructor)) static void find_##name(void)                                     \
@@ -32,6 +33,9 @@
         next_##name();                                                                             \
     }
 #define DECLARE_NEXT(name) DECLARE_NEXT_AS(name, name, "")
+
+/* What is copied where the end of a stack is not known, or there is no room for all of it. */
+#define RUNTIME_SHORT_STACK (64 * KIB)
 
 /* Ignored by default, so one that outlives our handler, as across exec, does no harm. */
 #define USUAL_SIGNAL SIGURG
@@ -45,7 +49,9 @@ extern struct session {
     pid_t pid;
     /* NULL while nothing is being collected. */
     struct runtime_shared *shared;
-    size_t half_size, size;
+    size_t half_size;
+    /* How much of each half is still mapped, and how many threads may be writing there. */
+    _Atomic size_t usable, writers;
     /* RUNTIME_SLOTS of them, or NULL if waits are not recorded. */
     struct runtime_slot *slots;
 } session;
@@ -57,6 +63,10 @@ static inline bool session_is_active(void)
 {
     return session.shared && !session.shared->is_stopped && session.pid == getpid();
 }
+
+/* memory.c. Sets the sizes, and maps the memory; returns its descriptor, or -1. */
+int memory_create(struct runtime_shared **shared, struct runtime_slot **slots);
+void memory_release(struct runtime_shared *shared, struct runtime_slot *slots);
 
 /* records.c. Every signal must be blocked from reserving to committing. NULL if there is no room.
  */
@@ -96,6 +106,9 @@ void blocking_release_slot(void);
 
 /* threads.c */
 void threads_start(void);
+/* With -off-cpu, says for how long the calling thread has been blocked in all. */
+void threads_report_waiting(void);
+void threads_after_fork(void);
 
 /* snapshots.c. Call one before mappings can vanish, so that earlier samples can still be placed. */
 extern _Atomic bool has_samples_since_snapshot;

@@ -9,9 +9,6 @@
 #include "collector/runtime/runtime.h"
 #include "collector/unwind/architecture.h"
 
-/* Of a stack whose end is not known, or is out of reach. */
-#define BLIND_COPY (64 * KIB)
-
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     uint32_t tid;
     /* The timer is valid if the signal is not 0. */
@@ -122,10 +119,15 @@ static void write_sample(const ucontext_t *context, uint32_t periods)
     struct runtime_sample sample = {.cpu = (uint64_t)MAX(sched_getcpu(), 0)};
     architecture_read_context(context, &sample.registers);
     uint64_t sp = sample.registers.values[architecture.sp];
-    uint64_t limit = MIN(session.connection.stack_size, session.half_size / 4);
-    size_t size = is_on_own_stack(sp) && thread.stack_top - sp <= limit ? thread.stack_top - sp
-                                                                        : MIN(limit, BLIND_COPY);
+    uint64_t limit = MIN(session.connection.stack_size, session.usable / 4);
+    size_t size = is_on_own_stack(sp) && thread.stack_top - sp <= limit
+                      ? thread.stack_top - sp
+                      : MIN(limit, RUNTIME_SHORT_STACK);
     struct reservation reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
+    if (!reservation.record && size > RUNTIME_SHORT_STACK) {
+        size = RUNTIME_SHORT_STACK;
+        reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
+    }
     if (!reservation.record) {
         session.shared->lost_samples++;
         return;
@@ -150,6 +152,8 @@ bool sampling_take(const siginfo_t *details, const ucontext_t *context)
     } else {
         report_new_name();
         write_sample(context, periods);
+        if (session.shared->wants_snapshot && atomic_exchange(&session.shared->wants_snapshot, 0))
+            snapshot_take();
     }
     return true;
 }

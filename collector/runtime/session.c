@@ -1,10 +1,8 @@
 /* A process's connection to the collector, from its start or fork to its end. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -13,8 +11,6 @@
 #include "base/local_socket.h"
 #include "collector/runtime/runtime.h"
 
-#define SMALLEST_HALF (32 * KIB)
-
 enum {
     FAREWELL_MILLISECONDS = 250
 };
@@ -22,16 +18,11 @@ enum {
 struct session session;
 static struct local_address address;
 
-static bool has_slots(void)
-{
-    return session.connection.reader && session.half_size == RUNTIME_LARGEST_HALF;
-}
-
 /* Returns the connection, or -1. `memory` is a descriptor to pass, or -1. */
-static int greet(enum greeting_kind kind, int memory)
+static int greet(enum greeting_kind kind, int memory, bool has_slots)
 {
     struct runtime_greeting greeting = {session.connection.secret, clock_now(), kind,
-                                        (uint32_t)session.pid, has_slots()};
+                                        (uint32_t)session.pid, has_slots};
     prctl(PR_GET_NAME, greeting.name);
     union {
         struct cmsghdr header;
@@ -58,50 +49,25 @@ static int greet(enum greeting_kind kind, int memory)
     return -1;
 }
 
-static uint64_t limit_of(int resource)
-{
-    struct rlimit limit = {RLIM_INFINITY};
-    getrlimit(resource, &limit);
-    return limit.rlim_cur;
-}
-
-/* Under `ulimit -v` the program needs its address space, and past `ulimit -f` it would be killed.
- */
-static size_t choose_half_size(void)
-{
-    uint64_t size =
-        MIN(RUNTIME_LARGEST_HALF, MIN(limit_of(RLIMIT_AS) / 128, limit_of(RLIMIT_FSIZE) / 4));
-    return size - size % SMALLEST_HALF;
-}
-
 static void connect_process(enum greeting_kind kind)
 {
+    struct runtime_shared *shared;
+    struct runtime_slot *slots;
     session.pid = getpid();
-    session.half_size = choose_half_size();
-    size_t slots = RUNTIME_HALVES + 2 * session.half_size;
-    size_t size = session.size =
-        slots + (has_slots() ? RUNTIME_SLOTS * sizeof(struct runtime_slot) : 0);
-    int memory = session.half_size
-                     ? (int)syscall(SYS_memfd_create, "defprof", MFD_CLOEXEC | MFD_ALLOW_SEALING)
-                     : -1;
+    int memory = memory_create(&shared, &slots);
     if (memory < 0)
         return;
-    void *shared = MAP_FAILED;
-    if (ftruncate(memory, (off_t)size) == 0 && fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-    int connection = shared == MAP_FAILED ? -1 : greet(kind, memory);
+    int connection = greet(kind, memory, slots);
     close(memory);
     if (connection < 0) {
-        if (shared != MAP_FAILED)
-            munmap(shared, size);
+        memory_release(shared, slots);
         return;
     }
     close(connection);
-    madvise(shared, size, MADV_DONTDUMP);
     if (session.connection.reader)
         prctl(PR_SET_PTRACER, session.connection.reader);
     session.shared = shared;
-    session.slots = has_slots() ? (void *)((char *)shared + slots) : NULL;
+    session.slots = slots;
     snapshot_take();
 }
 
@@ -119,10 +85,11 @@ static void after_fork_in_child(void)
     int saved = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool is_stopped = parents->is_stopped;
+    memory_release(parents, session.slots);
     session.shared = NULL;
     session.slots = NULL;
     blocking_release_slot();
-    munmap(parents, session.size);
+    threads_after_fork();
     snapshot_after_fork();
     session.pid = getpid();
     if (!is_stopped)
@@ -158,12 +125,14 @@ __attribute__((destructor)) static void leave(void)
         return;
     if (has_samples_since_snapshot)
         snapshot_take();
+    threads_report_waiting();
     struct rusage usage;
     if (getrusage(RUSAGE_SELF, &usage) == 0)
         record_write(RUNTIME_USAGE, 0, bytes_at(&usage, sizeof(usage)));
     /* Nothing else waits for that collector, and a job or a container may end with this process. */
-    int connection =
-        session.connection.starter == (uint64_t)session.pid ? greet(GREETING_FAREWELL, -1) : -1;
+    int connection = session.connection.starter == (uint64_t)session.pid
+                         ? greet(GREETING_FAREWELL, -1, false)
+                         : -1;
     if (connection >= 0) {
         poll(&(struct pollfd){connection, POLLIN, 0}, 1, FAREWELL_MILLISECONDS);
         close(connection);

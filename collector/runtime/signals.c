@@ -5,12 +5,15 @@
  */
 #include <errno.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 
 #include "collector/runtime/runtime.h"
 
 DECLARE_NEXT(sigaction)
 DECLARE_NEXT(signal)
 DECLARE_NEXT(sysv_signal)
+DECLARE_NEXT_AS(signal, sigset, "")
+DECLARE_NEXT(sigaltstack)
 DECLARE_NEXT(sigprocmask)
 DECLARE_NEXT(pthread_sigmask)
 
@@ -18,6 +21,16 @@ static struct shared_signal {
     atomic_bool is_installed;
     struct sigaction programs_action;
 } usual, spare;
+
+/* The kernel's frame, where it does not say, and our handler's. */
+#define USUAL_SIGNAL_FRAME (4 * KIB)
+#define HANDLER_FRAME (2 * KIB)
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
+
+/* An alternate stack spares a coroutine's small one, unless it is too small itself. */
+static atomic_int stack_flag = SA_ONSTACK;
 
 /* NULL unless our handler has it. */
 static struct shared_signal *shared_of(int number)
@@ -66,7 +79,7 @@ static void install(int number, const struct shared_signal *shared)
 {
     bool restarts = !program_handles(shared) || (shared->programs_action.sa_flags & SA_RESTART);
     struct sigaction ours = {.sa_sigaction = handle,
-                             .sa_flags = SA_SIGINFO | SA_ONSTACK | (restarts ? SA_RESTART : 0)};
+                             .sa_flags = SA_SIGINFO | stack_flag | (restarts ? SA_RESTART : 0)};
     sigfillset(&ours.sa_mask);
     next_sigaction()(number, &ours, NULL);
 }
@@ -201,4 +214,38 @@ EXPORTED sighandler_t strict_signal(int number, sighandler_t handler) __asm__("_
 sighandler_t strict_signal(int number, sighandler_t handler)
 {
     return set_handler(next_sysv_signal(), number, handler, SA_RESETHAND | SA_NODEFER);
+}
+
+EXPORTED sighandler_t sysv_signal(int number, sighandler_t handler)
+{
+    return strict_signal(number, handler);
+}
+
+EXPORTED sighandler_t old_signal(int number, sighandler_t handler) __asm__("bsd_signal");
+sighandler_t old_signal(int number, sighandler_t handler)
+{
+    return set_handler(next_signal(), number, handler, SA_RESTART);
+}
+
+EXPORTED sighandler_t oldest_signal(int number, sighandler_t handler) __asm__("sigset");
+sighandler_t oldest_signal(int number, sighandler_t handler)
+{
+    return handler == SIG_HOLD ? next_sigset()(number, handler)
+                               : set_handler(next_sigset(), number, handler, 0);
+}
+
+EXPORTED int sigaltstack(const stack_t *stack, stack_t *before)
+{
+    int saved = errno;
+    bool is_too_small =
+        stack && !(stack->ss_flags & SS_DISABLE) &&
+        stack->ss_size < (getauxval(AT_MINSIGSTKSZ) ?: USUAL_SIGNAL_FRAME) + HANDLER_FRAME;
+    if (is_too_small && atomic_exchange(&stack_flag, 0)) {
+        if (usual.is_installed)
+            install(USUAL_SIGNAL, &usual);
+        if (spare.is_installed)
+            install(SPARE_SIGNAL, &spare);
+    }
+    errno = saved;
+    return next_sigaltstack()(stack, before);
 }

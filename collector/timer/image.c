@@ -115,6 +115,11 @@ static struct error *add_record(struct image *image, const struct timer_record *
         return batch_add_with_text(drain->batch, observation, name);
     case RUNTIME_EXEC:
         return add_announcement(image, record, drain);
+    case RUNTIME_WAITED:
+        observation.kind = OBSERVED_WAITED_IN_ALL;
+        observation.wait.duration = cursor_fixed(
+            &(struct cursor){record->contents.data, record->contents.size}, sizeof(uint64_t));
+        return batch_add(drain->batch, observation);
     case RUNTIME_USAGE:
         return add_usage(record, observation, drain->batch);
     default:
@@ -157,15 +162,18 @@ static size_t size_of_settled(const struct buffer *records)
 static struct error *settle_latest(struct image *image, struct image_drain *drain)
 {
     SCOPED(process_maps_deinit) struct process_maps snapshot = {0};
-    map_history_look(&image->history, &snapshot);
+    struct runtime_shared *shared = image->reader.shared;
+    if (!map_history_look(&image->history, &snapshot))
+        shared->wants_snapshot = true;
     uint64_t now = clock_now();
-    uint32_t begun = image->reader.shared->snapshots;
-    if (begun != image->snapshots) {
+    bool is_asked_for = shared->wants_snapshot;
+    uint32_t begun = shared->snapshots;
+    if (begun != image->snapshots || is_asked_for) {
         image->held_since = image->held_since ?: now;
         if (now - image->held_since < LONGEST_HOLD && !drain->request->is_last)
             return NULL;
+        image->history.has_gap |= begun != image->snapshots;
         image->snapshots = begun;
-        image->history.has_gap = true;
     }
     image->held_since = 0;
     TRY(map_history_add(&image->history, &snapshot, now, drain->batch));
@@ -178,7 +186,7 @@ static struct error *read_counters(struct image *image, struct image_drain *drai
     uint64_t lost = shared->lost_samples;
     uint32_t forks = shared->forks;
     drain->batch->lost_samples += MIN(subtract_or_zero(lost, image->lost_samples), UINT32_MAX);
-    drain->new_forks += forks - image->forks;
+    drain->new_forks += (int32_t)(forks - image->forks);
     image->lost_samples = lost;
     image->forks = forks;
     if (!shared->lacks_timers || image->lacks_timers)

@@ -20,7 +20,7 @@ struct image_drain {
     struct batch *batch;
     uint64_t period;
     VECTOR(struct announcement) announcements;
-    uint64_t new_forks;
+    int64_t new_forks;
     /* The most bytes that one process had written. */
     size_t fullest;
 };

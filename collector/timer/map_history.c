@@ -70,18 +70,21 @@ struct error *map_history_add(struct map_history *history, struct process_maps *
     return NULL;
 }
 
-void map_history_look(struct map_history *history, struct process_maps *snapshot)
+bool map_history_look(struct map_history *history, struct process_maps *snapshot)
 {
     char status[4096];
     procfs_read(history->pid, 0, "status", status, sizeof(status));
     uint64_t code_size = procfs_field(status, "VmExe:") + procfs_field(status, "VmLib:"),
              start = clock_now();
-    if (code_size == history->code_size && start < history->due_at)
-        return;
-    if (error_discard(procfs_maps(history->pid, snapshot)))
+    bool has_changed = code_size != history->code_size;
+    if (!has_changed && start < history->due_at)
+        return true;
+    bool is_readable = !error_discard(procfs_maps(history->pid, snapshot));
+    if (!is_readable)
         snapshot->reports.count = 0;
     history->code_size = code_size;
     history->due_at = start + LOOKING_SHARE * (clock_now() - start);
+    return is_readable || !has_changed;
 }
 
 void map_history_deinit(struct map_history *history)

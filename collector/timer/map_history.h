@@ -23,6 +23,7 @@ struct map_history {
 /* Takes the snapshot. An empty one is a failure to read, and changes nothing. */
 MUST_CHECK struct error *map_history_add(struct map_history *history, struct process_maps *snapshot,
                                          uint64_t time, struct batch *batch);
-/* Reads a snapshot from /proc, unless it is dear and there is no sign of a change. */
-void map_history_look(struct map_history *history, struct process_maps *snapshot);
+/* Reads a snapshot from /proc, unless it is dear and there is no sign of a change. False if
+ * there is such a sign, and the mappings cannot be read. */
+bool map_history_look(struct map_history *history, struct process_maps *snapshot);
 void map_history_deinit(struct map_history *history);

@@ -14,6 +14,9 @@
 /* Nothing wakes us for full memory, so drains come sooner while much is being written. */
 #define SHORTEST_PATIENCE (2 * MILLISECOND)
 #define LONGEST_PATIENCE (140 * MILLISECOND)
+/* A program that has had large frames, or lost samples, is likely to again. */
+#define WARY_PATIENCE (8 * MILLISECOND)
+#define WARY_TIME (10 * SECOND)
 #define COMFORTABLE_FILL (2 * MIB)
 /* A child or a new program greets within this time, if it ever does. */
 #define GREETING_TIME SECOND
@@ -46,6 +49,7 @@ struct timer_sampler {
     int farewell;
     struct image_drain drain;
     bool has_drained;
+    uint64_t wary_until;
 };
 
 static struct peer *find_peer(const struct timer_sampler *timer, uint32_t pid)
@@ -220,22 +224,25 @@ static struct error *review_peers(struct timer_sampler *timer)
         if (peer->has_ended)
             TRY(remove_peer(timer, index));
     }
-    timer->unmet_forks += (int64_t)timer->drain.new_forks;
-    timer->forked_at = TAKE(timer->drain.new_forks) ? now : timer->forked_at;
+    timer->unmet_forks += timer->drain.new_forks;
+    timer->forked_at = TAKE(timer->drain.new_forks) > 0 ? now : timer->forked_at;
     if (now - timer->forked_at > GREETING_TIME)
         timer->unmet_forks = 0;
     timer->sampler.has_tasks = timer->peers.count || timer->unmet_forks > 0;
     return NULL;
 }
 
-static void adapt_patience(struct timer_sampler *timer)
+static void adapt_patience(struct timer_sampler *timer, bool lost_samples)
 {
     uint64_t *patience = &timer->sampler.patience;
     size_t fullest = TAKE(timer->drain.fullest);
+    if (fullest > 2 * COMFORTABLE_FILL || lost_samples)
+        timer->wary_until = clock_now() + WARY_TIME;
+    uint64_t longest = clock_now() < timer->wary_until ? WARY_PATIENCE : LONGEST_PATIENCE;
     *patience =
         fullest > COMFORTABLE_FILL / 2 ? *patience * COMFORTABLE_FILL / fullest : 2 * *patience;
-    *patience = timer->farewell >= 0 ? SHORTEST_PATIENCE
-                                     : MIN(MAX(*patience, SHORTEST_PATIENCE), LONGEST_PATIENCE);
+    *patience =
+        timer->farewell >= 0 ? SHORTEST_PATIENCE : MIN(MAX(*patience, SHORTEST_PATIENCE), longest);
 }
 
 static struct error *drain(struct sampler *sampler, const struct drain_request *request,
@@ -243,6 +250,7 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
 {
     struct timer_sampler *timer = (struct timer_sampler *)sampler;
     size_t first = batch->observations.count;
+    uint64_t lost = batch->lost_samples;
     timer->drain.request = request;
     timer->drain.batch = batch;
     if (!request->is_last)
@@ -258,7 +266,7 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
     for (size_t index = 0; index < timer->peers.count; index++)
         TRY(drain_image(timer, timer->peers.items[index], timer->peers.items[index]->has_ended));
     TRY(review_peers(timer));
-    adapt_patience(timer);
+    adapt_patience(timer, batch->lost_samples > lost);
     batch_settle(batch, first);
     return NULL;
 }

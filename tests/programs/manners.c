@@ -1,5 +1,7 @@
 /* What programs do that a preloaded profiler has to put up with. The argument picks one. */
+#include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -9,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <ucontext.h>
@@ -116,13 +119,34 @@ static void scribble(void)
         if (strstr(line, "memfd:defprof"))
             sscanf(line, "%p-%p", &start, &end);
     fclose(maps);
-    for (uint32_t *word = start ? start + 1024 : NULL; start && thread_seconds() < 0.4; word += 7) {
-        word = word < start + 20000 ? word : start + 1024 + noise % 7;
+    for (uint32_t *word = start ? start + 16384 : NULL; start && thread_seconds() < 0.4;
+         word += 7) {
+        word = word < start + 36000 ? word : start + 16384 + noise % 7;
         noise = noise * 1664525 + 1013904223;
         *word = noise >> (noise >> 8) % 32;
         BURN(noise % 64 ? 0 : 0.001);
     }
     work();
+}
+
+static void use_a_tiny_signal_stack(void)
+{
+    static char stack[2048];
+    printf("%d\n", sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(stack)}, NULL));
+    work();
+}
+
+static void limit_memory(void)
+{
+    setrlimit(RLIMIT_AS, &(struct rlimit){32 << 20, 32 << 20});
+    setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){6 << 20, 6 << 20});
+    int locked = mlockall(MCL_CURRENT);
+    printf("%d %d\n", locked,
+           mmap(NULL, 8 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    fflush(stdout);
+    if (fork() == 0)
+        _exit(work_in_standard_thread(NULL));
+    wait(NULL);
 }
 
 static void start_in_every_way(char *self)
@@ -159,6 +183,18 @@ int main(int count, char **arguments)
         work_in_coroutine();
     } else if (strcmp(mode, "standard-thread") == 0) {
         return thrd_create(&thread, work_in_standard_thread, NULL) || thrd_join(thread, NULL);
+    } else if (strcmp(mode, "tiny-signal-stack") == 0) {
+        use_a_tiny_signal_stack();
+    } else if (strcmp(mode, "limits") == 0) {
+        limit_memory();
+    } else if (strcmp(mode, "execveat") == 0) {
+        return execveat(AT_FDCWD, arguments[0], (char *[]){"app", NULL}, environ, 0);
+    } else if (strcmp(mode, "popen") == 0) {
+        return !popen(arguments[2], "r");
+    } else if (strcmp(mode, "undumpable") == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        work();
+        ((void (*)(double))dlsym(dlopen(arguments[2], RTLD_NOW), "entry"))(0.6);
     } else if (strcmp(mode, "scribble") == 0) {
         scribble();
     } else if (strcmp(mode, "children") == 0) {

@@ -11,6 +11,7 @@ from harness import (
     about,
     assert_known_is_named,
     build,
+    build_library,
     callers_of,
     collect,
     control,
@@ -82,7 +83,18 @@ def test_a_program_that_ignores_the_preload_is_named(prefix):
 
 
 @pytest.mark.parametrize(
-    "mode", ["blocked", "daemon", "signals", "coroutine", "standard-thread", "children"]
+    "mode",
+    [
+        "blocked",
+        "daemon",
+        "signals",
+        "coroutine",
+        "standard-thread",
+        "children",
+        "tiny-signal-stack",
+        "limits",
+        "execveat",
+    ],
 )
 def test_the_program_behaves_as_it_would_alone_and_is_sampled(mode, user):
     app = build("app", "manners.c")
@@ -110,6 +122,26 @@ def test_the_programs_own_preload_is_kept(value):
 def test_a_program_with_address_sanitizer_runs():
     collect(build("app", "known.c", "-fsanitize=address"), 0.1, options=TIMER)
     assert self_seconds()["heavy"] == about(0.3)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_program_with_thread_sanitizer_runs_and_finds_no_race(compiler):
+    app = build("app", "handover.c", "-fsanitize=thread", compiler=compiler)
+    done = collect("setarch", "-R", app, options=[*TIMER, "-off-cpu"])
+    assert done.stdout == "20\n" and "Sanitizer" not in done.stderr
+
+
+def test_a_child_of_popen_is_waited_for():
+    collect(
+        build("starter", "manners.c"), "popen", build("app"), options=[*TIMER, "-follow", "all"]
+    )
+    assert self_seconds()["heavy"] == about(0.09)
+
+
+def test_a_library_that_an_undumpable_process_loads_is_named():
+    library = build_library("plugin.so", "-DHOT=hot")
+    collect(build("app", "manners.c"), "undumpable", library, options=TIMER, user=UNPRIVILEGED)
+    assert self_seconds()["hot"] == about(0.6)
 
 
 @pytest.mark.parametrize("limit", ["-v 100000", "-f 2000", "-s unlimited"])

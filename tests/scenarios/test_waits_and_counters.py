@@ -50,6 +50,14 @@ def test_waits_match_what_the_program_measured(sampler, user):
     ] == ("main", "measure")
 
 
+@BOTH_SAMPLERS
+def test_the_waits_of_short_threads_all_count():
+    collect(build("app", "handover.c"), options=["-off-cpu"], user=UNPRIVILEGED)
+    longest, *others = report("waits", "-group-by", "thread")
+    assert len(others) == 20 and all(row["wait_seconds"] > 0.019 for row in others)
+    assert longest["wait_seconds"] > 0.38
+
+
 def test_waits_are_asked_for_with_off_cpu():
     assert "collect with -off-cpu" in collect("sleep", 0.5).stderr
     assert (

@@ -1,0 +1,13 @@
+/* Finds what a wrapper stands in front of: the C library's function, or another library's wrapper.
+ */
+#include "collector/runtime/runtime.h"
+
+void *next_function(const char *name, const char *version)
+{
+    void *next = dlsym(RTLD_NEXT, name),
+         *versioned = *version ? dlvsym(RTLD_NEXT, name, version) : NULL;
+    Dl_info first, second;
+    bool are_of_one_library = versioned && dladdr(next, &first) && dladdr(versioned, &second) &&
+                              first.dli_fbase == second.dli_fbase;
+    return are_of_one_library ? versioned : next;
+}
