@@ -16,6 +16,8 @@
 
 /* Linux gives out no ids from here on. */
 #define FIRST_SPARE_ID ((uint32_t)1 << 22)
+/* Some 400 MB, where a string in JavaScript can have 512 MiB. */
+#define MANY_EVENTS 3000000
 
 struct slice {
     uint64_t start;
@@ -47,7 +49,7 @@ struct chrome {
     /* Has (0, pid) and (pid, tid) for those in the trace. */
     struct map taken;
     index_vector path;
-    bool has_event;
+    uint64_t events;
 };
 
 static void chrome_deinit(struct chrome *chrome)
@@ -95,9 +97,11 @@ static struct buffer *begin_event(struct chrome *chrome, char phase, const struc
 {
     struct buffer *out = &chrome->sink->pending;
     buffer_printf(out, "%s\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%" PRIu64 ",",
-                  chrome->has_event ? "," : "", phase, track->pid, track->tid,
-                  microseconds_of(time));
-    chrome->has_event = true;
+                  chrome->events ? "," : "", phase, track->pid, track->tid, microseconds_of(time));
+    if (++chrome->events == MANY_EVENTS)
+        message_warning("the trace has reached %d events, and may be too large for a browser; "
+                        "narrow it with -filter rank=LIST, -time-filter or -min-percent",
+                        MANY_EVENTS);
     return out;
 }
 
