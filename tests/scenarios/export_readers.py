@@ -8,6 +8,7 @@ import re
 import jsonschema
 from harness import ROOT, run
 
+GO_ROOT = ROOT / "build/go/usr/lib/go-1.19"
 SPEEDSCOPE_SCHEMA = ROOT / "build/node/node_modules/speedscope/dist/release/file-format-schema.json"
 
 
@@ -16,7 +17,9 @@ def load_json(path):
 
 
 def pprof(path, *options):
-    return run("go", "tool", "pprof", *options, path).stdout
+    return run(
+        "env", f"GOROOT={GO_ROOT}", GO_ROOT / "bin/go", "tool", "pprof", *options, path
+    ).stdout
 
 
 def read_pprof(path):
