@@ -1,15 +1,11 @@
 #include "cli/reading.h"
 
 #include <errno.h>
-#include <math.h>
 
 #include "base/message.h"
 #include "base/scope.h"
 #include "cli/result_set.h"
 #include "finalizer/sources.h"
-
-static const char *const inline_modes[] = {"on", "off", NULL};
-static const char *const metrics[] = {"samples", "waits", NULL};
 
 void reading_init(struct reading *reading)
 {
@@ -32,10 +28,10 @@ void reading_init(struct reading *reading)
                  .text = &selection->time_filter},
                 {"inline-mode",
                  .help = "show inlined functions as frames of their own (default on)",
-                 .choice = &selection->inline_mode, .choices = inline_modes},
+                 .choice = &selection->inline_mode, .choices = inline_mode_names},
                 {"metric",
                  .help = "what to add up: the samples (the default), or the waits of -off-cpu",
-                 .choice = &selection->metric, .choices = metrics},
+                 .choice = &selection->metric, .choices = metric_names},
                 {"min-percent", NULL, "P", "leave out rows or branches with less of the time",
                  .real = &reading->request.min_percent},
                 {"config", NULL, "FILE", "runs, groups and a threshold, in CallFlow's format",
@@ -83,18 +79,6 @@ static struct error *find_source(void *context, const struct profile_module *mod
                ?: source_read(&search, result->result.path, &result->profile, module, path, text);
 }
 
-/* The command line wins over the configuration. */
-static void configure(struct report_request *request, const struct configuration *configuration)
-{
-    request->default_key = configuration->has_key ? &configuration->key : NULL;
-    if (configuration->has_threshold && request->min_percent < 0) {
-        /* CallFlow keeps only what is strictly above. */
-        request->min_percent = nextafter(configuration->threshold, INFINITY);
-        request->prunes_by_self = configuration->filters_by_self;
-        request->prunes_by_total = !configuration->filters_by_self;
-    }
-}
-
 static struct error *write_once(const struct reading *reading, const struct result_set *set,
                                 report_writer *write, struct sink *sink, struct error **objection)
 {
@@ -102,7 +86,7 @@ static struct error *write_once(const struct reading *reading, const struct resu
     struct report_request request = reading->request;
     struct source_context sources = {reading, set->members.items};
     TRY(selection_init(&selection, &reading->selection));
-    configure(&request, &set->configuration);
+    report_configure(&request, &set->configuration);
     request.profile = &set->members.items->profile;
     request.result_path = set->members.items->result.path;
     request.selection = &selection;
@@ -117,11 +101,7 @@ static struct error *write_once(const struct reading *reading, const struct resu
 static struct error *check_options(const struct reading *reading, unsigned traits)
 {
     SCOPED(selection_deinit) struct selection trial = {0};
-    if (reading->request.function && !(traits & KIND_TAKES_FUNCTION))
-        return error_usage(
-            "-function belongs to source and bottom-up; here, use -filter function=NAME");
-    if (reading->request.interval > 0 && !(traits & KIND_TAKES_INTERVAL))
-        return error_usage("-interval belongs to the timeline report");
+    TRY(report_kind_check(traits, &reading->request));
     if (reading->fail_above >= 0 && !(traits & KIND_TAKES_OBJECTION))
         return error_usage("-fail-above belongs to the diff report");
     return selection_init(&trial, &reading->selection);

@@ -36,3 +36,13 @@ struct error *report_kind_find(const char *name, const struct report_kind **kind
     *kind = &report_kinds[choice];
     return NULL;
 }
+
+struct error *report_kind_check(unsigned traits, const struct report_request *request)
+{
+    if (request->function && !(traits & KIND_TAKES_FUNCTION))
+        return error_usage(
+            "-function belongs to source and bottom-up; here, use -filter function=NAME");
+    if (request->interval > 0 && !(traits & KIND_TAKES_INTERVAL))
+        return error_usage("-interval belongs to the timeline report");
+    return NULL;
+}

@@ -27,3 +27,5 @@ extern const struct report_kind report_kinds[];
 
 /* Suggests a name if there is no such kind. */
 MUST_CHECK struct error *report_kind_find(const char *name, const struct report_kind **kind);
+/* Refuses a function or an interval that a kind with these traits would ignore. */
+MUST_CHECK struct error *report_kind_check(unsigned traits, const struct report_request *request);

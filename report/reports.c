@@ -1,9 +1,21 @@
 #include "report/reports.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/message.h"
+
+void report_configure(struct report_request *request, const struct configuration *configuration)
+{
+    request->default_key = configuration->has_key ? &configuration->key : NULL;
+    if (configuration->has_threshold && request->min_percent < 0) {
+        /* CallFlow keeps only what is strictly above. */
+        request->min_percent = nextafter(configuration->threshold, INFINITY);
+        request->prunes_by_self = configuration->filters_by_self;
+        request->prunes_by_total = !configuration->filters_by_self;
+    }
+}
 
 void report_add_default_keys(const struct report_request *request)
 {

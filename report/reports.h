@@ -1,6 +1,7 @@
 /* The kinds of report and export. Each is in a file of its own. */
 #pragma once
 
+#include "report/configuration.h"
 #include "report/ensemble.h"
 
 /* Gives a source file's text, or none after saying why. */
@@ -53,6 +54,8 @@ MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_mo
     write_imbalance, write_bottom_up, write_source, write_timeline, write_sample_rows, write_diff,
     write_supergraph;
 
+/* What the request has already wins over the configuration, which must outlive it. */
+void report_configure(struct report_request *request, const struct configuration *configuration);
 /* Adds the request's default key, or else `function` and `module`. */
 void report_add_default_keys(const struct report_request *request);
 /* Runs a query, whose shape is set, on the request's result or on all of them. */

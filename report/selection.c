@@ -5,6 +5,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+const char *const inline_mode_names[] = {"on", "off", NULL};
+const char *const metric_names[] = {"samples", "waits", NULL};
+
 static struct error *parse_key(const char *text, size_t length, enum key *key)
 {
     for (; length && *text == ' '; length--)

@@ -18,6 +18,9 @@ enum {
     INLINE_OFF
 };
 
+/* By value. They end with NULL. */
+extern const char *const inline_mode_names[], *const metric_names[];
+
 enum filter_kind {
     FILTER_EQUALS,
     FILTER_DIFFERS,
