@@ -36,7 +36,7 @@ struct error *command_report(char *const *arguments, int *status)
     unsigned format = FORMAT_TEXT;
     const struct option options[] = {
         {"format", .help = "text fits the terminal; the others have every row and column",
-         .choice = &format, .choices = (const char *const[]){"text", "csv", "json", NULL}},
+         .choice = &format, .choices = (const char *const[]){"text", "csv", "json", "typed", NULL}},
         {"csv-delimiter", NULL, "X", "a character, or tab, comma, semicolon or colon",
          .text = &request->delimiter},
         {"limit", NULL, "N", "at most N rows; 0 for all", .number = &request->limit,

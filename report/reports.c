@@ -51,6 +51,8 @@ struct error *report_finish(const struct report_request *request, struct table *
     table_limit(table, report_limit(request, text_limit));
     if (request->receiver.receive)
         return request->receiver.receive(request->receiver.context, table);
+    if (request->format == FORMAT_TYPED)
+        return table_write_typed(table, sink);
     if (request->format == FORMAT_CSV)
         return table_write_csv(table, request->delimiter, sink);
     return request->format == FORMAT_JSON ? table_write_json(table, sink)

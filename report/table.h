@@ -74,7 +74,8 @@ struct table {
 enum table_format {
     FORMAT_TEXT,
     FORMAT_CSV,
-    FORMAT_JSON
+    FORMAT_JSON,
+    FORMAT_TYPED
 };
 
 static inline size_t table_rows(const struct table *table)
@@ -105,3 +106,5 @@ MUST_CHECK struct error *table_write_text(const struct table *table, struct sink
 MUST_CHECK struct error *table_write_csv(const struct table *table, const char *delimiter,
                                          struct sink *sink);
 MUST_CHECK struct error *table_write_json(const struct table *table, struct sink *sink);
+/* Lines of JSON: an object of the columns' types, then an array for each row. */
+MUST_CHECK struct error *table_write_typed(const struct table *table, struct sink *sink);

@@ -43,3 +43,45 @@ struct error *table_write_json(const struct table *table, struct sink *sink)
     buffer_put(out, table->is_single ? "\n" : table->has_later ? "" : "\n]\n");
     return NULL;
 }
+
+static const char *type_name(enum cell_type type)
+{
+    switch (type) {
+    case CELL_TEXT:
+        return "text";
+    case CELL_JSON:
+        return "json";
+    case CELL_NUMBER:
+        return "integer";
+    case CELL_BOOLEAN:
+        return "boolean";
+    case CELL_SECONDS:
+    case CELL_PERCENT:
+    case CELL_REAL:
+        break;
+    }
+    return "real";
+}
+
+struct error *table_write_typed(const struct table *table, struct sink *sink)
+{
+    struct buffer *out = &sink->pending;
+    if (!table->has_earlier) {
+        json_t *types = json_object();
+        vector_each (column, &table->columns)
+            out->failed |=
+                json_object_set_new(types, column->name, json_string(type_name(column->type))) != 0;
+        json_append(out, types);
+        buffer_byte(out, '\n');
+    }
+    for (size_t row = 0; row < table_rows(table); row++) {
+        const union cell *cell = table_row(table, row);
+        json_t *values = json_array();
+        vector_each (column, &table->columns)
+            out->failed |= json_array_append_new(values, value_of(column->type, *cell++)) != 0;
+        json_append(out, values);
+        buffer_byte(out, '\n');
+        TRY(sink_drain(sink));
+    }
+    return NULL;
+}
