@@ -12,15 +12,31 @@
 #include "report/kinds.h"
 
 /* Of the options in the first release. */
-#define SMALLEST_OPTIONS (offsetof(struct defprof_report_options, min_percent) + sizeof(double))
+#define SMALLEST_OPTIONS (offsetof(struct defprof_report_options, interval) + sizeof(double))
 #define LARGEST_OPTIONS (4 * KIB)
 
-static const char *const inline_mode_names[] = {"on", "off", NULL};
-static const char *const metric_names[] = {"samples", "waits", NULL};
+/* All that one report borrows. A zeroed one is empty. */
+struct run {
+    struct selection_options chosen;
+    struct selection selection;
+    struct configuration configuration;
+    /* Only with a configuration: each result's profile, with names and groups of its own. */
+    VECTOR(struct profile) views;
+    VECTOR(struct named_result) results;
+};
 
-static void selection_options_deinit(struct selection_options *options)
+static void run_deinit(struct run *run)
 {
-    vector_deinit(&options->filters);
+    vector_each (view, &run->views) {
+        pool_deinit(&view->strings);
+        map_deinit(&view->function_groups);
+        map_deinit(&view->module_groups);
+    }
+    vector_deinit(&run->views);
+    vector_deinit(&run->results);
+    configuration_deinit(&run->configuration);
+    selection_deinit(&run->selection);
+    vector_deinit(&run->chosen.filters);
 }
 
 /* The caller may have been built with an older or a newer header. */
@@ -56,46 +72,99 @@ static struct error *read_selection(const struct defprof_report_options *options
                : NULL;
 }
 
-static struct error *check_results(struct defprof_result *const *results, size_t count)
+static struct error *check_results(const struct report_kind *kind,
+                                   struct defprof_result *const *results, size_t count)
 {
     if (!results || count == 0)
         return error_usage("a report needs a result");
+    if (count > 1 && !(kind->traits & KIND_TAKES_RESULTS))
+        return error_usage("the %s report takes one result, not %zu", kind->name, count);
     for (size_t index = 0; index < count; index++)
         if (!results[index])
             return error_usage("result %zu is NULL", index);
-    return count > 1 ? error_usage("a report takes one result") : NULL;
+    return NULL;
+}
+
+/* Grouping adds to a profile, and other reports may be reading this one. */
+static struct error *add_view(struct run *run, const struct profile **profile)
+{
+    const struct pool *strings = &(*profile)->strings;
+    TRY(vector_push(&run->views, **profile));
+    struct profile *view = vector_last(&run->views);
+    view->strings = (struct pool){0};
+    for (uint32_t id = 0; id < pool_count(strings); id++)
+        TRY(pool_append(&view->strings, pool_bytes(strings, id)));
+    *profile = view;
+    return grouping_apply(&run->configuration.grouping, view);
+}
+
+static struct error *add_results(struct run *run, struct defprof_result *const *results,
+                                 size_t count)
+{
+    /* The results point at the views, which therefore may not move. */
+    TRY(vector_reserve(&run->views, count));
+    for (size_t index = 0; index < count; index++) {
+        struct named_result result = {results[index]->directory.path, &results[index]->profile};
+        vector_each (warning, &result.profile->warnings)
+            message_warning("%s%s%s", count > 1 ? result.name : "", count > 1 ? ": " : "",
+                            profile_text(result.profile, *warning));
+        if (run->configuration.grouping.rules.count)
+            TRY(add_view(run, &result.profile));
+        TRY(vector_push(&run->results, result));
+    }
+    return NULL;
+}
+
+static struct error *check_real(const char *name, double value)
+{
+    return isfinite(value) && value >= 0
+               ? NULL
+               : error_usage("%s needs a number that is not negative", name);
+}
+
+/* Samples are checked only as a query reads them, and it does not say whose they were. */
+static struct error *explain_damage(const struct report_request *request)
+{
+    struct error *error = error_needs_finalizing(
+        request->result_path,
+        error_new("%s is damaged (a block of samples fails its checksum)",
+                  request->result_count > 1 ? "its store or another result's" : "its store"));
+    return request->result_count > 1 ? error_advise(error, "and likewise for the others") : error;
 }
 
 static struct error *fill_table(const struct report_kind *kind,
-                                struct defprof_result *const *results,
+                                struct defprof_result *const *results, size_t count,
                                 const struct defprof_report_options *options,
                                 struct defprof_table *table)
 {
-    SCOPED(selection_options_deinit) struct selection_options chosen = {0};
-    SCOPED(selection_deinit) struct selection selection = {0};
+    SCOPED(run_deinit) struct run run = {0};
     SCOPED(sink_deinit) struct sink nowhere = {.descriptor = -1, .name = "no output"};
-    if (!isfinite(options->min_percent) || options->min_percent < 0)
-        return error_usage("min_percent needs a number that is not negative");
-    TRY(read_selection(options, &chosen));
-    TRY(selection_init(&selection, &chosen));
-    const struct report_request request = {
-        .profile = &results[0]->profile,
+    TRY(check_real("min_percent", options->min_percent)
+            ?: check_real("interval", options->interval));
+    TRY(read_selection(options, &run.chosen) ?: selection_init(&run.selection, &run.chosen));
+    if (options->config)
+        TRY(configuration_read(&run.configuration, options->config));
+    TRY(add_results(&run, results, count));
+    struct report_request request = {
+        .profile = vector_at(&run.results, 0)->profile,
         .result_path = results[0]->directory.path,
-        .selection = &selection,
+        .selection = &run.selection,
         .format = FORMAT_JSON,
         .sort = options->sort,
         .limit = options->limit ? MIN(options->limit, UINT32_MAX) : UINT64_MAX,
         .min_percent = options->min_percent > 0 ? options->min_percent : -1,
+        .results = run.results.items,
+        .result_count = count,
+        .function = options->function,
+        .interval = options->interval,
         .receiver = {table_copy_rows, table},
     };
-    vector_each (warning, &request.profile->warnings)
-        table_copy_warning(table, profile_text(request.profile, *warning));
-    struct error *error = kind->write(&request, &nowhere);
+    report_configure(&request, &run.configuration);
+    struct error *error =
+        report_kind_check(kind->traits, &request) ?: kind->write(&request, &nowhere);
     if (error && error->number == EBADMSG) {
         error_discard(error);
-        return error_needs_finalizing(
-            request.result_path,
-            error_new("its store is damaged (a block of samples fails its checksum)"));
+        return explain_damage(&request);
     }
     return error ?: table->lost_warning ? &error_no_memory : NULL;
 }
@@ -103,7 +172,7 @@ static struct error *fill_table(const struct report_kind *kind,
 /* For this thread only, messages go into the table, and a half is "0.5" whatever the host writes.
  */
 static struct error *fill_table_apart(const struct report_kind *kind,
-                                      struct defprof_result *const *results,
+                                      struct defprof_result *const *results, size_t count,
                                       const struct defprof_report_options *options,
                                       struct defprof_table *table)
 {
@@ -113,7 +182,7 @@ static struct error *fill_table_apart(const struct report_kind *kind,
     const struct message_listener listener = {table_copy_warning, table};
     locale_t hosts = uselocale(ours);
     message_divert(&listener);
-    struct error *error = fill_table(kind, results, options, table);
+    struct error *error = fill_table(kind, results, count, options, table);
     message_divert(NULL);
     uselocale(hosts);
     freelocale(ours);
@@ -132,7 +201,7 @@ struct defprof_error *defprof_report(const char *kind, struct defprof_result *co
     *table = calloc(1, sizeof(**table));
     if (!*table)
         return error_export(&error_no_memory);
-    struct error *error = report_kind_find(kind ?: "", &found) ?: check_results(results, result_count) ?: copy_options(options, &known) ?: fill_table_apart(found, results, &known, *table);
+    struct error *error = report_kind_find(kind ?: "", &found) ?: check_results(found, results, result_count) ?: copy_options(options, &known) ?: fill_table_apart(found, results, result_count, &known, *table);
     if (error)
         defprof_table_free(TAKE(*table));
     return error_export(error);

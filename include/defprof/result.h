@@ -69,12 +69,17 @@ struct defprof_report_options {
     const char *sort;
     size_t limit;
     double min_percent;
+    /* The path of a configuration. As with -r, its runs give way to the results that are passed. */
+    const char *config;
+    const char *function;
+    double interval;
 };
 
 /*
  * Runs a kind of report, such as "hotspots". Several results are as several -r, and `options` may
  * be NULL. The table has the columns of CSV and JSON, and needs neither the results nor the options
- * afterwards. On failure, `*table` is NULL.
+ * afterwards. No source file is read, so in "source" the column `text` is empty. On failure,
+ * `*table` is NULL.
  */
 DEFPROF_API DEFPROF_MUST_CHECK struct defprof_error *
 defprof_report(const char *kind, struct defprof_result *const *results, size_t result_count,

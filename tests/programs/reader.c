@@ -106,6 +106,9 @@ static void print_report(const char *kind, char **words)
         .sort = value_of(words, "-sort="),
         .limit = strtoul(value_of(words, "-limit=") ?: "", NULL, 10),
         .min_percent = strtod(value_of(words, "-min-percent=") ?: "", NULL),
+        .config = value_of(words, "-config="),
+        .function = value_of(words, "-function="),
+        .interval = strtod(value_of(words, "-interval=") ?: "", NULL),
     };
     size_t count = values_of(words, "-r=", paths);
     struct defprof_table *table;
@@ -174,11 +177,12 @@ static void *report_often(void *shared)
 {
     struct defprof_result *result = shared;
     for (int round = 0; round < 50; round++) {
-        const char *filters[] = {round % 2 ? "function=absent" : "function=solve", NULL};
+        const char *filters[] = {round % 2 ? "group=absent" : "group=Solver", NULL};
         const struct defprof_report_options options = {.size = sizeof(options),
-                                                       .group_by = "function",
+                                                       .group_by = "group",
                                                        .filters = filters,
-                                                       .time_filter = "0.01:"};
+                                                       .time_filter = "0.01:",
+                                                       .config = "groups.json"};
         struct defprof_table *table;
         succeed(defprof_report("hotspots", &result, 1, &options, &table));
         assert(defprof_table_count_rows(table) == (round % 2 == 0));

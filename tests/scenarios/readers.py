@@ -18,7 +18,12 @@ CASES = [
     "top-down -metric=waits",
     "waits",
     "imbalance",
+    "bottom-up -function=read -metric=waits",
+    "timeline -interval=0.125 -group-by=rank",
+    "samples -filter=rank=1",
+    "supergraph",
 ]
+GROUPS = {"module_map": {"Solver": ["solve"]}, "group_by": "module", "filter_perc": 2}
 
 
 def make_job(path, slowdown=1):

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 from harness import BUILD, PROGRAMS, ROOT, UNPRIVILEGED, finalize, report, run
-from readers import CASES, make_job, make_known
+from readers import CASES, GROUPS, make_job, make_known
 from synthetic import Rank, samples, write_job
 
 FAILED, USAGE, NEEDS_FINALIZING = 1, 2, 3
@@ -65,6 +65,34 @@ def test_a_table_has_the_commands_rows_and_the_results_warnings(case, reader, jo
     assert table["warnings"] == report("summary", result=job)["warnings"] != []
 
 
+def test_several_results_and_a_configuration_are_as_for_the_command(reader, job):
+    make_job("slow", slowdown=3)
+    pathlib.Path("groups.json").write_text(json.dumps(GROUPS))
+    for kind in ("diff", "hotspots", "supergraph"):
+        for words in (["-r=slow"], ["-r=slow", "-config=groups.json"]):
+            table = read(reader, kind, f"-r={job}", *words)
+            assert_same_rows(table["rows"], report(kind, *words, result=job))
+            assert table["warnings"][-1].startswith("slow: ")
+    assert "Solver" in str(table["rows"])
+    assert "takes one result" in read(reader, "samples", f"-r={job}", "-r=slow", status=USAGE)
+    assert "absent.json" in read(
+        reader, "hotspots", "-r=slow", "-config=absent.json", status=FAILED
+    )
+
+
+def test_samples_that_come_in_pieces_make_one_table(reader):
+    write_job([Rank(0, samples("main;solve", 4096) + samples("main;pack", 10, thread=1))])
+    expected = report("samples", "-group-by=thread")
+    assert len(expected) == 4106
+    assert read(reader, "samples", "-r=res", "-group-by=thread")["rows"] == expected
+
+
+def test_source_has_the_sampled_lines_without_text(reader, known):
+    rows = read(reader, "source", f"-r={known}", "-function=heavy")["rows"]
+    expected = report("source", "-function=heavy", result=known)
+    assert_same_rows(rows, [row | {"text": ""} for row in expected if row["total_seconds"]])
+
+
 def test_inlined_code_can_be_charged_to_its_holder(reader, known):
     for mode in ("on", "off"):
         rows = read(reader, "hotspots", f"-r={known}", f"-inline-mode={mode}")["rows"]
@@ -85,6 +113,9 @@ def test_an_empty_table_has_its_columns_and_says_why(reader, job):
         ("hotspots -filter=function~(", "no regular expression"),
         ("hotspots -metric=wait", "did you mean 'waits'"),
         ("hotspots -sort=self", "unknown column"),
+        ("hotspots -interval=1", "belongs to the timeline"),
+        ("timeline -interval=-1", "not negative"),
+        ("diff", "compares two results"),
         ("summary -time-filter=1:", "does not apply"),
     ],
 )
@@ -135,6 +166,7 @@ def test_misuse_is_refused_and_options_may_be_of_a_newer_header(reader, job):
 def test_threads_share_a_result(reader):
     write_job([Rank(0, samples("main;solve", 500))])
     finalize()
+    pathlib.Path("groups.json").write_text(json.dumps(GROUPS))
     assert run(reader, "-threads", "res").stderr == ""
 
 
