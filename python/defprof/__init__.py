@@ -1,0 +1,20 @@
+"""The reports of the defprof profiler as pandas DataFrames.
+
+result = defprof.open("r000")
+result.hotspots(group_by="rank,function", time_filter=(2, 10))
+result.samples().loc[2.0:2.5]
+"""
+
+from ._command import Error, ResultWarning, UsageError
+from ._options import FinalizeOptions, ReportOptions
+from ._result import Result, open
+
+__all__ = [
+    "Error",
+    "FinalizeOptions",
+    "ReportOptions",
+    "Result",
+    "ResultWarning",
+    "UsageError",
+    "open",
+]

@@ -1,0 +1,70 @@
+"""Keyword arguments, and their spelling on the command line. The command checks their values."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict, Union
+
+Path = Union[str, "os.PathLike[str]"]
+
+
+class FinalizeOptions(TypedDict, total=False):
+    """The options of `defprof finalize`, with `_` for `-`."""
+
+    search_dir: Path | Iterable[Path] | None
+    path_map: str | Iterable[str] | Mapping[str, Path] | None
+    debuginfod: bool
+    jobs: int | None
+    no_cache: bool
+    strict: bool
+    allow_unverified: bool
+
+
+class ReportOptions(FinalizeOptions, total=False):
+    """The options of `defprof report`, with `_` for `-`."""
+
+    group_by: str | Iterable[str] | None
+    filter: str | Iterable[str] | Mapping[str, str | int] | None
+    time_filter: str | tuple[float | None, float | None] | None
+    inline_mode: Literal["on", "off"] | bool | None
+    metric: Literal["samples", "waits"] | None
+    min_percent: float | None
+    limit: int | None
+    sort: str | None
+    source_search_dir: Path | Iterable[Path] | None
+    function: str | None
+    interval: float | None
+    fail_above: float | None
+
+
+def _text(value: object) -> str:
+    return os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else str(value)
+
+
+def _values(name: str, value: Any) -> list[str]:
+    """One for each time that the option is given."""
+    if name == "inline_mode" and isinstance(value, bool):
+        return ["on" if value else "off"]
+    if isinstance(value, Mapping):
+        return [f"{_text(key)}={_text(item)}" for key, item in value.items()]
+    if isinstance(value, (str, bytes)) or not isinstance(value, Iterable):
+        return [_text(value)]
+    items = ["" if item is None else _text(item) for item in value]
+    if name == "time_filter":
+        return [":".join(items)]
+    return [",".join(items)] if name == "group_by" and items else items
+
+
+def spell(options: Mapping[str, object], known: Iterable[str]) -> list[str]:
+    """None leaves an option at its default."""
+    words = []
+    for name, value in options.items():
+        if name not in known:
+            raise TypeError(f"unexpected keyword '{name}'; the choices are: {', '.join(known)}")
+        option = "-" + name.replace("_", "-")
+        if isinstance(value, bool) and name != "inline_mode":
+            words += [option] if value else []
+        elif value is not None:
+            words += [f"{option}={text}" for text in _values(name, value)]
+    return words

@@ -1,0 +1,106 @@
+"""A result, with a method for each kind of report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import pandas
+
+from . import _command, _frames
+from ._options import FinalizeOptions, Path, ReportOptions, spell
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Result:
+    """One result or several, from `defprof.open`. Each report is one run of `defprof report`."""
+
+    def __init__(
+        self, paths: Sequence[Path], config: Path | None, options: Mapping[str, object]
+    ) -> None:
+        if not paths and config is None:
+            raise TypeError("name a result, or a configuration with config=")
+        self._program = _command.find()
+        self._directory = os.getcwd()
+        self._inputs = [f"-r={os.fsdecode(path)}" for path in paths]
+        self._inputs += [] if config is None else [f"-config={os.fsdecode(config)}"]
+        self._finalizing = spell(options, FinalizeOptions.__annotations__)
+        self._run("hotspots", ["-group-by=host"])
+        # The names are in the results now, and search options would only finalize them again.
+        # One that is read-only is finalized in memory for each report, and so still needs them.
+        if paths and all(os.access(path, os.W_OK) for path in paths):
+            self._finalizing = []
+
+    def __repr__(self) -> str:
+        return f"<defprof.Result {' '.join(self._inputs)}>"
+
+    def _run(self, kind: str, words: Sequence[str]) -> bytes:
+        command = [self._program, "report", "-format=typed", *self._inputs, *self._finalizing]
+        return _command.run([*command, *words, "--", kind], self._directory)
+
+    def report(self, kind: str, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Any kind of report, by its name on the command line."""
+        return _frames.parse(self._run(kind, spell(options, ReportOptions.__annotations__)))
+
+    def summary(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """The run as a whole, in one row."""
+        return self.report("summary", **options)
+
+    def hotspots(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Time by function, or by the keys of `group_by`."""
+        return self.report("hotspots", **options)
+
+    def modules(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Each binary's identity, and the file that it was named from."""
+        return self.report("modules", **options)
+
+    def top_down(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """The call tree, each row after its caller's."""
+        return self.report("top-down", **options)
+
+    def bottom_up(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Each hotspot, followed by the tree of its callers."""
+        return self.report("bottom-up", **options)
+
+    def source(
+        self, name: str | None = None, /, **options: Unpack[ReportOptions]
+    ) -> pandas.DataFrame:
+        """The lines of a function, by default the hottest. `name` is short for `function=`."""
+        options.setdefault("function", name)
+        return self.report("source", **options)
+
+    def imbalance(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """How each function's time is spread over ranks."""
+        return self.report("imbalance", **options)
+
+    def waits(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Where threads were blocked, for a result collected with -off-cpu."""
+        return self.report("waits", **options)
+
+    def timeline(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Time in bins of `interval` seconds."""
+        return self.report("timeline", **options)
+
+    def samples(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """One row a sample, indexed and sorted by seconds from the start."""
+        frame = self.report("samples", **options)
+        return frame.set_index("time_seconds").sort_index(kind="stable")
+
+    def supergraph(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """The flow of time between groups or modules."""
+        return self.report("supergraph", **options)
+
+    def diff(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """The change from the first of two results to the second."""
+        return self.report("diff", **options)
+
+
+def open(*results: Path, config: Path | None = None, **options: Unpack[FinalizeOptions]) -> Result:
+    """Opens results, or those that a configuration names, and finalizes them if that is needed.
+
+    Relative paths, also those given to reports later, start from the directory that is current now.
+    """
+    return Result(results, config, options)
