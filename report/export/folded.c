@@ -82,7 +82,8 @@ static struct error *enter(void *context, const struct query_node *node, size_t 
 struct error *write_folded(const struct report_request *request, struct sink *sink)
 {
     if (!selection_has_frame_key(request->selection))
-        selection_add_key(request->selection, KEY_FUNCTION);
+        selection_add_key(request->selection,
+                          request->default_key ? *request->default_key : KEY_FUNCTION);
     SCOPED(query_deinit) struct query query = {request->profile, request->selection};
     SCOPED(folder_deinit) struct folder folder = {&query, sink, request->min_percent};
     TRY(query_run(&query));

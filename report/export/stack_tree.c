@@ -17,7 +17,7 @@ struct error *stack_tree_init(struct stack_tree *tree, const struct report_reque
 {
     struct selection *selection = request->selection;
     if (!selection_has_frame_key(selection))
-        selection_add_key(selection, KEY_FUNCTION);
+        report_add_default_keys(request);
     if (selection_has_key(selection, KEY_FUNCTION))
         selection_add_key(selection, KEY_MODULE);
     TRY(label_tree_init(&tree->paths, request->profile, selection));

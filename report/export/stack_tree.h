@@ -17,8 +17,7 @@ struct stack_tree {
 
 /*
  * Reads the selected samples, so that a damaged store comes to light before anything is written,
- * and explains an empty selection. Frames are functions, unless the selection has other keys for
- * them. Prunes as the request says.
+ * and explains an empty selection. Names frames and prunes as the request says.
  */
 MUST_CHECK struct error *stack_tree_init(struct stack_tree *tree,
                                          const struct report_request *request);

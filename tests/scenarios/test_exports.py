@@ -129,6 +129,19 @@ def test_frames_can_be_modules_and_light_branches_count_as_their_callers(format)
     assert found == near({("app",): 0.1, ("app", "blas"): 0.9})
 
 
+def test_a_configuration_groups_and_prunes_all_but_pprof():
+    write_job([Rank(0, samples("main;solve;dot", 96) + samples("main;libc:copy", 4))])
+    pathlib.Path("groups.json").write_text(
+        '{"group_by": "module", "filter_perc": 4, "module_map": {"Solver": ["solve", "dot"]}}'
+    )
+    options = ["-config", "groups.json"]
+    for format in ("speedscope", "chrome", "caliper-json"):
+        found = by_stack(exported(format, *options))
+        assert found == near({("app",): 0.04, ("app", "Solver"): 0.96})
+    assert run(*command("folded", *options)).stdout == "app;Solver 96\napp;libc 4\n"
+    assert by_stack(exported("pprof", *options)) == near(top_down())
+
+
 def test_pprof_has_lines_inlines_and_build_ids(real):
     run(*command("pprof", "-o", "out.pb.gz", result=real))
     raw, program = pprof("out.pb.gz", "-raw"), real.with_name("known")
