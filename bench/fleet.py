@@ -30,8 +30,11 @@ READINGS = {
     "hotspots by rank": ["hotspots", "-group-by", "rank"],
     "hotspots of one rank": ["hotspots", "-filter", "rank=5000"],
     "hotspots by host and function": ["hotspots", "-group-by", "host,function"],
-    "imbalance": ["imbalance"],
+    "hotspots of one second": ["hotspots", "-time-filter", "20:21"],
+    "bottom-up": ["bottom-up"],
+    "timeline": ["timeline"],
 }
+QUICK_REPORTS = ["hotspots", "top-down", "imbalance"]
 
 
 def generate(name: str, divisor: int) -> None:
@@ -53,7 +56,7 @@ def one_round() -> dict[str, float]:
     return {
         "fleet": whole.seconds,
         "memory": whole.mebibytes,
-        "hotspots": read(["hotspots"]).seconds,
+        **{kind: read([kind]).seconds for kind in QUICK_REPORTS},
         "tenth": finalize("tenth", ["defprof"]).seconds,
         "perf": cost_of(PERF_SCRIPT).seconds,
     }
@@ -107,14 +110,10 @@ def run() -> None:
         "12 times",
         growth <= 12,
     )
-    share = 100 * f.ratio("hotspots", "fleet")
-    show(
-        "report hotspots on fleet",
-        f"{1000 * f['hotspots']:.0f} ms, {share:.2f}% of finalizing",
-        "",
-        "1%",
-        share < 1,
-    )
+    for kind in QUICK_REPORTS:
+        share = 100 * f.ratio(kind, "fleet")
+        ours = f"{1000 * f[kind]:.0f} ms, {share:.2f}% of finalizing"
+        show(f"report {kind} on fleet", ours, "", "1%", share < 1)
     for name, words in READINGS.items():
         cost = read(words)
         ours = f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB"

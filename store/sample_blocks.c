@@ -6,7 +6,9 @@
 
 static const struct chunk_format samples_format = {"samples file", {'D', 'P', 'S', 'B'}, 1, 1};
 
-#define SAMPLES_IN_A_BLOCK (16 * KIB)
+/* Small blocks let a time window read little, and large ones keep a long run's index small. */
+#define SMALLEST_BLOCK (2 * KIB)
+#define LARGEST_BLOCK (16 * KIB)
 #define SUMS_IN_A_BLOCK (128 * KIB)
 #define IDS_IN_A_CHUNK MIB
 
@@ -56,7 +58,7 @@ static struct error *flush_samples(struct block_writer *writer)
         last = MAX(last, sample->time);
     }
     events_encode(&writer->records, 0, 0, &writer->waiting);
-    writer->waiting.count = 0;
+    writer->written += TAKE(writer->waiting.count);
     return write_block(writer, (struct profile_block){.first_time = first - first % MICROSECOND,
                                                       .last_time = last - last % MICROSECOND,
                                                       .kind = BLOCK_SAMPLES});
@@ -124,7 +126,7 @@ struct error *block_writer_add(struct block_writer *writer, const event_vector *
     vector_each (sample, samples) {
         TRY(add_to_sums(writer, sample));
         TRY(vector_push(&writer->waiting, *sample));
-        if (writer->waiting.count == SAMPLES_IN_A_BLOCK)
+        if (writer->waiting.count >= MIN(MAX(writer->written / 16, SMALLEST_BLOCK), LARGEST_BLOCK))
             TRY(flush_samples(writer));
     }
     return NULL;
@@ -132,7 +134,9 @@ struct error *block_writer_add(struct block_writer *writer, const event_vector *
 
 struct error *block_writer_end_run(struct block_writer *writer)
 {
-    return flush_samples(writer) ?: flush_sums(writer);
+    TRY(flush_samples(writer));
+    writer->written = 0;
+    return flush_sums(writer);
 }
 
 void block_writer_deinit(struct block_writer *writer)

@@ -40,6 +40,8 @@ struct block_writer {
     struct samples_file *file;
     enum metric metric;
 
+    /* Of the run at hand: how many samples are in blocks, and those that are not yet. */
+    uint64_t written;
     event_vector waiting;
     sum_vector sums;
     /* For each node, a row of `sums` that may be its own; and the rows of all others. */

@@ -188,8 +188,8 @@ def test_a_configuration_as_people_save_it(encoding):
         ("[]", "has to be an object"),
         ("", "not valid JSON"),
         (
-            '{"runs": [{"name": "cali", "path": "my config.json", "profile_format": "caliper_json"}]}',
-            "run 'cali' of the configuration is not a defprof result",
+            '{"runs": [{"name": "old", "path": "my config.json", "profile_format": "gprof"}]}',
+            "run 'old' of the configuration is not a defprof result",
         ),
         (
             '{"runs": [{"name": "gone", "path": "nowhere"}]}',
