@@ -24,7 +24,7 @@ struct launcher {
     pid_t recorder;
     int channel, signals;
     struct target_end end;
-    bool recorded, is_detached;
+    bool has_started, recorded, is_detached;
     /* The signal that has stopped the target, until the launcher has stopped too. */
     int stopped_by;
     /* The controlling terminal, if the launcher leads a job on one; otherwise -1. */
@@ -87,9 +87,11 @@ static void check_recorder(struct launcher *launcher, int options)
     launcher->recorded = status == 0;
     close_descriptor(&launcher->channel);
     if (WIFSIGNALED(status))
-        message_error(error_new("the recorder was ended by a signal (%s); the program is not "
-                                "affected, and all but the last second can be finalized",
-                                strsignal(WTERMSIG(status))));
+        message_error(error_new(
+            "the recorder was ended by a signal (%s); %s", strsignal(WTERMSIG(status)),
+            launcher->has_started
+                ? "the program is not affected, and all but the last second can be finalized"
+                : "the program was not started"));
 }
 
 /* A shell watches the launcher, so it stops whenever the target does. */
@@ -217,6 +219,7 @@ struct launch_outcome launcher_run(const struct settings *settings, struct new_r
         return (struct launch_outcome){W_EXITCODE(EXIT_COLLECTOR_FAILED, 0)};
     }
     int failure = start(&launcher, settings, result);
+    launcher.has_started = !failure;
     if (!failure)
         supervise(&launcher);
     close_descriptor(&launcher.channel);

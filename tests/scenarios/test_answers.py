@@ -1,4 +1,4 @@
-"""Callers, source lines, timelines and single samples, and how all reports agree with each other."""
+"""Callers, source lines, timelines and single samples, and how all reports agree."""
 
 import collections
 import csv
@@ -32,7 +32,8 @@ def rich(installed):
     top = installed / f"rich-{os.getpid()}"
     threads = build(top / "threads", "processes.c")
     deep = build(top / "deep", "stacks.c", PROGRAMS / "no_rules.S")
-    script = f"{threads} threads; {deep} recursion 30; {deep} no-rules; /usr/bin/python3.11 {ROOT}/bench/interpreter_work.py 1"
+    script = f"{threads} threads; {deep} recursion 30; {deep} no-rules"
+    script += f"; /usr/bin/python3.11 {ROOT}/bench/interpreter_work.py 1"
     collect("sh", "-c", script, result=top / "res")
     run("defprof", "finalize", "-r", top / "res", "-no-cache")
     return top / "res"
