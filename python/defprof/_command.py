@@ -69,8 +69,8 @@ def _warn(message: str) -> None:
     warnings.warn(message, ResultWarning, stacklevel=level)
 
 
-def run(words: Sequence[str], directory: str) -> bytes:
-    """Returns the standard output."""
+def run(words: Sequence[str], directory: str, heard: set[str]) -> bytes:
+    """Returns the standard output. Gives the warnings that are not in `heard`, and adds them."""
     try:
         done = subprocess.run(words, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True)
     except OSError as error:
@@ -80,7 +80,9 @@ def run(words: Sequence[str], directory: str) -> bytes:
         if message.startswith("error: "):
             errors.append(message.removeprefix("error: "))
         elif message.startswith("warning: "):
-            _warn(message.removeprefix("warning: "))
+            if message not in heard:
+                heard.add(message)
+                _warn(message.removeprefix("warning: "))
         else:
             notes.append(message)
             logging.getLogger("defprof").info("%s", message)

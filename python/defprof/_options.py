@@ -38,6 +38,9 @@ class ReportOptions(FinalizeOptions, total=False):
     fail_above: float | None
 
 
+_FLAGS = ("debuginfod", "no_cache", "strict", "allow_unverified")
+
+
 def _text(value: object) -> str:
     return os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else str(value)
 
@@ -63,7 +66,7 @@ def spell(options: Mapping[str, object], known: Iterable[str]) -> list[str]:
         if name not in known:
             raise TypeError(f"unexpected keyword '{name}'; the choices are: {', '.join(known)}")
         option = "-" + name.replace("_", "-")
-        if isinstance(value, bool) and name != "inline_mode":
+        if name in _FLAGS:
             words += [option] if value else []
         elif value is not None:
             words += [f"{option}={text}" for text in _values(name, value)]

@@ -28,7 +28,9 @@ class Result:
         self._inputs = [f"-r={os.fsdecode(path)}" for path in paths]
         self._inputs += [] if config is None else [f"-config={os.fsdecode(config)}"]
         self._finalizing = spell(options, FinalizeOptions.__annotations__)
-        self._run("hotspots", ["-group-by=host"])
+        # Every report repeats the warnings about the results themselves. Once is enough.
+        self._heard: set[str] = set()
+        self._run("hotspots", ["-group-by=host"], self._heard)
         # The names are in the results now, and search options would only finalize them again.
         # One that is read-only is finalized in memory for each report, and so still needs them.
         if paths and all(os.access(path, os.W_OK) for path in paths):
@@ -37,13 +39,14 @@ class Result:
     def __repr__(self) -> str:
         return f"<defprof.Result {' '.join(self._inputs)}>"
 
-    def _run(self, kind: str, words: Sequence[str]) -> bytes:
+    def _run(self, kind: str, words: Sequence[str], heard: set[str]) -> bytes:
         command = [self._program, "report", "-format=typed", *self._inputs, *self._finalizing]
-        return _command.run([*command, *words, "--", kind], self._directory)
+        return _command.run([*command, *words, "--", kind], self._directory, heard)
 
     def report(self, kind: str, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
         """Any kind of report, by its name on the command line."""
-        return _frames.parse(self._run(kind, spell(options, ReportOptions.__annotations__)))
+        words = spell(options, ReportOptions.__annotations__)
+        return _frames.parse(self._run(kind, words, set(self._heard)))
 
     def summary(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
         """The run as a whole, in one row."""

@@ -156,6 +156,8 @@ def test_errors_have_the_commands_message(job):
         defprof.open(job).hotspots(group_by="rnak")
     with pytest.raises(defprof.UsageError, match="unknown report '-help'"):
         defprof.open(job).report("-help")
+    with pytest.raises(defprof.UsageError, match="-limit needs a whole number.* not 'True'"):
+        defprof.open(job).hotspots(limit=True)
     with pytest.raises(TypeError, match="unexpected keyword 'output'"):
         defprof.open(job).hotspots(output="file")
     with pytest.raises(TypeError, match="name a result"):
@@ -180,6 +182,15 @@ def test_opening_finalizes_and_warns_at_the_callers_line(known, caplog):
     lines = result.source("heavy").set_index("text")
     assert "the line of heavy" in lines["self_seconds"].idxmax()
     assert "finalizing" not in caplog.text
+
+
+def test_a_results_warnings_come_once_and_a_reports_each_time(job):
+    with pytest.warns(defprof.ResultWarning, match="left running"):
+        result = defprof.open(job)
+    with pytest.warns(defprof.ResultWarning) as caught:
+        for _ in range(2):
+            result.hotspots(filter="function=absent")
+    assert ["filters match none" in str(warning.message) for warning in caught] == [True, True]
 
 
 def test_a_read_only_result_keeps_its_search_options(known, here):
