@@ -20,6 +20,7 @@
 #define COMFORTABLE_FILL (2 * MIB)
 /* A child or a new program greets within this time, if it ever does. */
 #define GREETING_TIME SECOND
+#define LAST_GREETING_TIME (100 * MILLISECOND)
 
 enum {
     MOST_REMEMBERED = 16384
@@ -232,6 +233,17 @@ static struct error *review_peers(struct timer_sampler *timer)
     return NULL;
 }
 
+/* A child that was forked just before the end has to be met, to be named as left running. */
+static struct error *await_children(struct timer_sampler *timer)
+{
+    uint64_t deadline = clock_now() + LAST_GREETING_TIME;
+    while (timer->unmet_forks > 0 && clock_now() < deadline) {
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+        TRY(welcome_all(timer));
+    }
+    return NULL;
+}
+
 static void adapt_patience(struct timer_sampler *timer, bool lost_samples)
 {
     uint64_t *patience = &timer->sampler.patience;
@@ -256,9 +268,8 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
     if (!request->is_last)
         close_descriptor(&timer->farewell);
     /* The launched process has to be the first that is seen, whether or not it greets. */
-    struct peer *target = timer->peers.count ? timer->peers.items[0] : NULL;
-    if (!timer->has_drained && target)
-        TRY(observe_exec(timer, target, 0, target->expected));
+    if (!timer->has_drained && timer->peers.count)
+        TRY(observe_exec(timer, timer->peers.items[0], 0, timer->peers.items[0]->expected));
     timer->has_drained = true;
     /* In this order, all that a process sent before it ended is in hand when it is dropped. */
     notice_ends(timer);
@@ -266,6 +277,8 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
     for (size_t index = 0; index < timer->peers.count; index++)
         TRY(drain_image(timer, timer->peers.items[index], timer->peers.items[index]->has_ended));
     TRY(review_peers(timer));
+    if (request->is_last)
+        TRY(await_children(timer));
     adapt_patience(timer, batch->lost_samples > lost);
     batch_settle(batch, first);
     return NULL;

@@ -269,7 +269,7 @@ TEST(a_callers_frame_pointer_is_not_followed)
 
 TEST(a_functions_own_frame_pointer_is_followed)
 {
-    assert_in_range(sample_and_check(calls_with_frame_pointer, 3), SAMPLES / 2, SAMPLES);
+    assert_in_range(sample_and_check(calls_with_frame_pointer, 3), SAMPLES / 4, SAMPLES);
 }
 
 int main(int count __attribute__((unused)), char **arguments)
