@@ -14,11 +14,13 @@ struct error *command_export(char *const *arguments, int *status)
     SCOPED(reading_deinit) struct reading reading;
     reading_init(&reading);
     unsigned format = NO_INDEX;
+    const char *row_option = NULL;
     const struct option options[] = {
         {"format",
          .help =
              "folded is for flame graphs, chrome for Perfetto and Chrome, and caliper-json for Hatchet and CallFlow",
          .choice = &format, .choices = formats},
+        {"limit", "sort", "X", "only for reports; an export has no rows", .text = &row_option},
         {0},
     };
     SCOPED(command_line_deinit)
@@ -35,6 +37,9 @@ struct error *command_export(char *const *arguments, int *status)
     if (line.operands.count)
         return error_usage("unexpected '%s'; give the format with -format and the result with -r",
                            line.operands.items[0]);
+    if (row_option)
+        return error_usage(
+            "an export has stacks and no rows, so -limit and -sort do not apply; -min-percent and -filter make it smaller");
     if (format == NO_INDEX)
         return error_usage(
             "which format? Give -format folded, pprof, speedscope, chrome or caliper-json");

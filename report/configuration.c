@@ -143,8 +143,9 @@ static struct error *read_run(struct parser *parser, const json_t *entry)
     const char *path = json_string_value(json_object_get(entry, "path") ?: entry) ?: name;
     const char *format = json_string_value(json_object_get(entry, "profile_format")
                                                ?: json_object_get(parser->root, "profile_format"));
-    TRY(expect(parser, "runs", path && *path,
-               "a list of objects that each have a \"name\" and a \"path\""));
+    if (!path || !*path)
+        return expect(parser, "runs", false,
+                      "a list of objects that each have a \"name\" and a \"path\"");
     struct configured_run run = {name ?: path, locate_run(parser, path, &found), format};
     TRY(arena_keep_text(arena, &run.name) ?: arena_keep_text(arena, &run.path));
     if (format && text_equal(format, "defprof"))

@@ -157,12 +157,15 @@ static struct error *object(const struct diff *diff)
             worst = change;
     if (!worst)
         return NULL;
-    enum key key = query->selection->keys[0];
+    SCOPED(buffer_deinit) struct buffer subject = {0};
+    for (size_t index = 0; worst->row && index < query->selection->key_count; index++) {
+        enum key key = query->selection->keys[index];
+        buffer_printf(&subject, "%s%s", index ? ", " : "",
+                      key_text(query->profile, key,
+                               query_label(query, worst->row->label).values[key], &scratch));
+    }
     return error_new("%s grew by %.1f%% of all of %s, which is more than -fail-above %g allows",
-                     worst->row
-                         ? key_text(query->profile, key,
-                                    query_label(query, worst->row->label).values[key], &scratch)
-                         : "the total",
+                     worst->row ? buffer_text(&subject) : "the total",
                      percent_of_change(diff, worst), query->ensemble->results[0].name,
                      diff->request->fail_above);
 }
@@ -184,14 +187,11 @@ struct error *write_diff(const struct report_request *request, struct sink *sink
 {
     if (request->result_count != 2)
         return error_usage("diff compares two results; name them as in '-r before -r after'");
-    /* A rebuilt program may have another name, so by default its module is shown but not matched.
-     */
-    bool has_usual_keys = request->selection->key_count == 0 && !request->default_key;
     if (request->selection->key_count == 0)
         report_add_default_keys(request);
     SCOPED(diff_deinit)
     struct diff diff = {request, {.selection = request->selection, .shape = QUERY_ROWS}};
-    TRY(ensemble_run(&diff.query, request->results, 2, has_usual_keys ? KEY_MODULE : KEY_COUNT));
+    TRY(ensemble_run(&diff.query, request->results, 2));
     report_explain_empty(request, diff.query.total.samples);
     give_caveats(request->results);
     diff.unit = query_counts_events(&diff.query) ? 1 : seconds_of(1);

@@ -5,9 +5,9 @@
 
 struct joiner {
     struct query *joined;
-    enum key loose_key;
-    /* Labels without the loose key, processes and threads by name, and from (parent, label) to
-     * node. */
+    struct counterparts counterparts;
+    /* Labels as far as they have to match, processes and threads by name, and from (parent, label)
+     * to node. */
     struct pool identities;
     struct map tasks, children;
     /* From the labels and nodes of the result at hand to the joined ones. */
@@ -16,6 +16,7 @@ struct joiner {
 
 static void joiner_deinit(struct joiner *joiner)
 {
+    counterparts_deinit(&joiner->counterparts);
     pool_deinit(&joiner->identities);
     map_deinit(&joiner->tasks);
     map_deinit(&joiner->children);
@@ -23,17 +24,24 @@ static void joiner_deinit(struct joiner *joiner)
     vector_deinit(&joiner->nodes);
 }
 
-static struct error *join_label(struct joiner *joiner, const struct query *part, struct label label)
+static struct error *join_label(struct joiner *joiner, const struct query *part, size_t result,
+                                struct label label)
 {
     struct query *joined = joiner->joined;
+    bool module_counts = true;
     for (size_t index = 0; index < part->selection->key_count; index++) {
         enum key key = part->selection->keys[index];
-        TRY(key_translate(part->profile, key, &joined->ensemble->names, &joiner->tasks,
-                          &label.values[key]));
+        const char *name = key_name(part->profile, key, label.values[key]);
+        if (!name)
+            continue;
+        TRY(counterparts_rename(&joiner->counterparts, result, key, &name));
+        TRY(key_add_name(&joined->ensemble->names, key, name, &joiner->tasks, &label.values[key]));
+        /* In a library that was renamed, a function is known by its own name alone. */
+        if (key == KEY_MODULE && selection_has_key(part->selection, KEY_FUNCTION))
+            TRY(counterparts_is_in_all(&joiner->counterparts, name, &module_counts));
     }
     struct label identity = label;
-    if (joiner->loose_key < KEY_COUNT)
-        identity.values[joiner->loose_key] = 0;
+    identity.values[KEY_MODULE] = module_counts ? label.values[KEY_MODULE] : 0;
     uint32_t id;
     TRY(pool_intern(&joiner->identities, bytes_at(&identity, sizeof(identity)), &id));
     if (id == joined->labels.count) {
@@ -87,7 +95,7 @@ static struct error *join_result(struct joiner *joiner, size_t index)
         return error_wrap(error, "%s", result->name);
     joiner->labels.count = joiner->nodes.count = 0;
     for (uint32_t label = 0; label < part.labels.count; label++)
-        TRY(join_label(joiner, &part, query_label(&part, label)));
+        TRY(join_label(joiner, &part, index, query_label(&part, label)));
     vector_each (node, &part.nodes)
         TRY(join_node(joiner, node, index));
     amount_add(&joined->total, part.total);
@@ -97,19 +105,19 @@ static struct error *join_result(struct joiner *joiner, size_t index)
 /* Samples stay a sum, since they say how sure the mean is. */
 static void take_mean(struct amount *amount, size_t count)
 {
-    amount->weight = (amount->weight + count / 2) / count;
+    amount->weight = (amount->weight + count / 2) / MAX(count, 1);
 }
 
-struct error *ensemble_run(struct query *query, const struct named_result *results, size_t count,
-                           enum key loose_key)
+struct error *ensemble_run(struct query *query, const struct named_result *results, size_t count)
 {
-    SCOPED(joiner_deinit) struct joiner joiner = {query, loose_key};
+    SCOPED(joiner_deinit) struct joiner joiner = {query};
     query->ensemble = calloc(1, sizeof(*query->ensemble));
     if (!query->ensemble)
         return &error_no_memory;
     *query->ensemble = (struct ensemble){results, count};
     struct profile *names = &query->ensemble->names;
     query->profile = names;
+    TRY(counterparts_init(&joiner.counterparts, results, count));
     TRY(profile_start(names));
     TRY(profile_intern(names, profile_text(results->profile, results->profile->totals.event),
                        &names->totals.event));
@@ -119,7 +127,7 @@ struct error *ensemble_run(struct query *query, const struct named_result *resul
         take_mean(&node->self, count);
         take_mean(&node->total, count);
     }
-    take_mean(&query->total, MAX(count, 1));
+    take_mean(&query->total, count);
     return NULL;
 }
 

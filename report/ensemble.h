@@ -1,12 +1,8 @@
 /* One query over several results, joined by name, so that it holds across rebuilt binaries. */
 #pragma once
 
+#include "report/counterparts.h"
 #include "report/query.h"
-
-struct named_result {
-    const char *name;
-    const struct profile *profile;
-};
 
 struct result_share {
     struct amount self, total;
@@ -22,12 +18,9 @@ struct ensemble {
     VECTOR(struct amount) totals;
 };
 
-/*
- * Runs the query, in place of query_run. Labels that differ only in `loose_key` are the same;
- * KEY_COUNT is none.
- */
+/* Runs the query, in place of query_run. */
 MUST_CHECK struct error *ensemble_run(struct query *query, const struct named_result *results,
-                                      size_t count, enum key loose_key);
+                                      size_t count);
 /* One for each result. The node may be a copy, if the query has rows. */
 const struct result_share *ensemble_shares(const struct query *query,
                                            const struct query_node *node);

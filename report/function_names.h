@@ -6,5 +6,5 @@
 /* Such as "ns::Grid::step" for "void ns::Grid<3>::step(int) const". Valid until `scratch` changes.
  */
 const char *function_bare_name(const char *name, struct buffer *scratch);
-/* It is the whole name, the bare one, or the end of that. */
+/* It is the name, but for scopes, template arguments or parameters that are left out. */
 bool function_is_called(const char *name, const char *typed);

@@ -72,8 +72,10 @@ static struct error *find_rule(struct matcher *matcher, const char *name, uint32
     const char *bare = matcher->is_for_modules ? name : function_bare_name(name, &matcher->scratch);
     uint32_t id;
     TRY(pool_find(&matcher->names, bytes_of_text(name), &id));
-    if (id == NO_INDEX)
-        TRY(pool_find(&matcher->names, bytes_of_text(bare), &id));
+    for (const char *rest = bare; id == NO_INDEX && rest; rest = strstr(rest, "::")) {
+        rest += strspn(rest, ":");
+        TRY(pool_find(&matcher->names, bytes_of_text(rest), &id));
+    }
     *rule = id == NO_INDEX ? NO_INDEX : *vector_at(&matcher->rule_of_name, id);
     vector_each (index, &matcher->patterns) {
         const struct group_rule *candidate = &matcher->grouping->rules.items[*index];

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "report/function_names.h"
 
 const char *const key_names[] = {"function", "module",   "source-file", "source-line", "group",
                                  "process",  "thread",   "rank",        "host",        "cpu",
@@ -102,6 +103,8 @@ bool key_equals(const struct profile *profile, enum key key, uint32_t value, con
     uint64_t number;
     if (text_equal(text, typed))
         return true;
+    if (key == KEY_FUNCTION)
+        return function_is_called(text, typed);
     if (key == KEY_SOURCE_FILE)
         return text_ends_with(text, typed) && text[strlen(text) - strlen(typed) - 1] == '/';
     if (!is_task(key))
@@ -132,14 +135,18 @@ struct error *key_add_cells(struct table *table, const struct profile *profile, 
     return table_add_cells(table, cells, 1 + is_task(key));
 }
 
-struct error *key_translate(const struct profile *from, enum key key, struct profile *into,
-                            struct map *tasks, uint32_t *value)
+const char *key_name(const struct profile *profile, enum key key, uint32_t value)
 {
-    if (key_columns[key].type == CELL_NUMBER || *value == TRUNCATED_VALUE)
+    if (key_columns[key].type == CELL_NUMBER || value == TRUNCATED_VALUE)
         return NULL;
+    return is_task(key) ? task_of(profile, key, value).name : profile_text(profile, value);
+}
+
+struct error *key_add_name(struct profile *into, enum key key, const char *text, struct map *tasks,
+                           uint32_t *value)
+{
     uint32_t name;
-    TRY(profile_intern(
-        into, is_task(key) ? task_of(from, key, *value).name : profile_text(from, *value), &name));
+    TRY(profile_intern(into, text, &name));
     *value = is_task(key) ? map_get(tasks, name) : name;
     if (*value != NO_INDEX)
         return NULL;

@@ -68,7 +68,8 @@ uint32_t key_of_sample(const struct profile *profile, enum key key, struct origi
 /* How a value is shown, valid until `scratch` changes. */
 const char *key_text(const struct profile *profile, enum key key, uint32_t value,
                      struct buffer *scratch);
-/* Also true for a process's or a thread's name or number alone, and for the end of a path. */
+/* Also true for a process's or a thread's name or number alone, for the end of a path, and
+ * for a function's name in short. */
 bool key_equals(const struct profile *profile, enum key key, uint32_t value, const char *typed);
 
 /* A process and a thread have a second column, with the number alone. */
@@ -76,7 +77,8 @@ MUST_CHECK struct error *key_add_columns(struct table *table, enum key key);
 MUST_CHECK struct error *key_add_cells(struct table *table, const struct profile *profile,
                                        enum key key, uint32_t value);
 
-/* Gives the value that has the same name in a profile which holds only names. `tasks` is its index.
- */
-MUST_CHECK struct error *key_translate(const struct profile *from, enum key key,
-                                       struct profile *into, struct map *tasks, uint32_t *value);
+/* What identifies a value in another result; NULL if it is the same number in all. */
+const char *key_name(const struct profile *profile, enum key key, uint32_t value);
+/* Gives the value with that name in a profile which holds only names. `tasks` is its index. */
+MUST_CHECK struct error *key_add_name(struct profile *into, enum key key, const char *text,
+                                      struct map *tasks, uint32_t *value);

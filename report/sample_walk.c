@@ -23,7 +23,7 @@ static struct error *visit_block(struct label_tree *tree, const event_vector *sa
                                                    origin_of(tree->profile, sample));
         source = map_pair(sample->thread, sample->cpu);
         uint32_t leaf = LEAF_REFUSED;
-        if (is_accepted && sample->time >= selection->from && sample->time < selection->to)
+        if (is_accepted && selection_clip(selection, sample))
             TRY(label_tree_find(tree, sample->node, &leaf));
         if (leaf != LEAF_REFUSED)
             TRY(visitor.visit(visitor.state, sample, leaf));

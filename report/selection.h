@@ -85,3 +85,14 @@ bool selection_wants_block(struct selection *selection, const struct profile *pr
 /* Fails if it asks for what the profile, or the report, does not have. */
 MUST_CHECK struct error *selection_check(const struct selection *selection,
                                          const struct profile *profile);
+/* Whether the event is within the time filter. A wait is cut down to the part that is. */
+static inline bool selection_clip(const struct selection *selection, struct event *event)
+{
+    if (selection->metric == METRIC_WAITED) {
+        uint64_t end = MIN(event->time + event->weight, selection->to);
+        event->time = MAX(event->time, selection->from);
+        event->weight = subtract_or_zero(end, event->time);
+        return event->weight;
+    }
+    return event->time >= selection->from && event->time < selection->to;
+}

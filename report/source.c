@@ -107,6 +107,26 @@ static struct error *gather_lines(struct listing *listing, const char *name)
     return NULL;
 }
 
+/* One instance of a template may call another, and that still counts once for their line. */
+static struct error *count_recursion_once(struct listing *listing)
+{
+    const struct report_request *request = listing->request;
+    SCOPED(query_deinit) struct query by_line = {request->profile, request->selection, QUERY_ROWS};
+    request->selection->key_count = 0;
+    selection_add_key(request->selection, KEY_SOURCE_LINE);
+    TRY(query_run(&by_line));
+    vector_each (row, &by_line.nodes) {
+        struct label label = query_label(&by_line, row->label);
+        struct line wanted = {label.values[KEY_SOURCE_FILE], label.values[KEY_SOURCE_LINE]};
+        size_t index = vector_partition(&listing->lines, line, compare_lines(line, &wanted) < 0);
+        struct line *found = index < listing->lines.count ? &listing->lines.items[index] : NULL;
+        if (found && compare_lines(found, &wanted) == 0 &&
+            row->total.weight < found->amounts.total.weight)
+            found->amounts.total = row->total;
+    }
+    return NULL;
+}
+
 static struct error *load_file(struct listing *listing, const struct line *line)
 {
     const struct profile *profile = listing->query.profile;
@@ -207,7 +227,7 @@ struct error *write_source(const struct report_request *request, struct sink *si
     TRY(report_run_query(request, &listing.query));
     if (!name)
         TRY(find_hottest(&listing.query, &name));
-    TRY(gather_lines(&listing, name));
+    TRY(gather_lines(&listing, name) ?: count_recursion_once(&listing));
     TRY(table_add_columns(&listing.table, columns, COUNT_OF(columns)));
     TRY(query_add_time_columns(&listing.query, &listing.table, false));
     TRY(add_rows(&listing));

@@ -138,7 +138,7 @@ static struct error *read_block(struct tallying *tallying, const struct profile_
     vector_each (sum, &reader->sums)
         TRY(add(tallying, sum, 0));
     vector_each (sample, &reader->samples)
-        if (sample->time >= selection->from && sample->time < selection->to)
+        if (selection_clip(selection, sample))
             TRY(add(tallying,
                     &(struct sum){{sample->weight, 1}, sample->thread, sample->node, sample->flags},
                     tallying->needs_cpu ? sample->cpu : 0));

@@ -188,6 +188,10 @@ struct error *write_timeline(const struct report_request *request, struct sink *
 {
     SCOPED(timeline_deinit)
     struct timeline timeline = {request, .has_keys = request->selection->key_count > 0};
+    if (!timeline.has_keys && request->min_percent > 0 && !request->prunes_by_total &&
+        !request->prunes_by_self)
+        return error_usage(
+            "without -group-by a timeline has a row for every bin, so -min-percent does not apply");
     if (!timeline.has_keys)
         selection_add_key(request->selection, KEY_FUNCTION);
     TRY(choose_bins(&timeline));

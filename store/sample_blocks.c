@@ -55,7 +55,7 @@ static struct error *flush_samples(struct block_writer *writer)
     uint64_t first = UINT64_MAX, last = 0;
     vector_each (sample, &writer->waiting) {
         first = MIN(first, sample->time);
-        last = MAX(last, sample->time);
+        last = MAX(last, sample->time + (writer->metric == METRIC_WAITED ? sample->weight : 0));
     }
     events_encode(&writer->records, 0, 0, &writer->waiting);
     writer->written += TAKE(writer->waiting.count);

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PROGRAMS, ROOT, about, build, collect, line_of, report, run
+from harness import PROGRAMS, ROOT, about, build, collect, line_of, report, run, self_seconds
 
 KEYS = [
     "function",
@@ -246,3 +246,37 @@ def test_sources_in_a_bundle_are_used():
 )
 def test_options_that_do_not_apply_are_refused(rich, words, message):
     assert message in run("defprof", "report", "-r", rich, *words, status=2).stderr
+
+
+def test_names_may_be_shortened():
+    collect(build("app", "names.cpp"))
+    for typed, seconds in [
+        ("descend", 0.09),
+        ("grid::descend<2>", 0.03),
+        ("label", 0.02),
+        ("operator/", 0.02),
+        ("apply_operator_to", 0.02),
+        ("Box::operator()", 0.02),
+        ("operator()(int)", 0.02),
+        ("kernel(int)", 0.2),
+        ("enclosing", 0),
+        ("scend", 0),
+    ]:
+        assert sum(self_seconds("-filter", f"function={typed}").values()) == about(seconds), typed
+    (call,) = (
+        row for row in report("source", "-function", "descend") if "recursive call" in row["text"]
+    )
+    assert call["total_seconds"] == about(0.06)
+    pathlib.Path("groups.json").write_text('{"module_map": {"Grid": ["descend"]}}')
+    assert sum(self_seconds("-config", "groups.json", "-filter", "group=Grid").values()) == about(
+        0.09
+    )
+
+
+def test_a_time_filter_cuts_waits():
+    collect("sleep", 0.8, options=["-off-cpu"])
+    assert report("waits", "-time-filter", "0.3:0.35")[0]["wait_seconds"] == pytest.approx(
+        0.05, abs=1e-5
+    )
+    bins = report("timeline", "-metric", "waits", "-interval", 0.1, "-time-filter", "0.2:0.35")
+    assert [row["concurrency"] for row in bins] == pytest.approx([1, 1], abs=0.001)

@@ -71,10 +71,22 @@ def test_a_run_does_not_differ_from_itself(keys):
     assert rows and not any(row["delta_seconds"] or row["significant"] for row in rows)
 
 
+def test_renaming_and_inlining_are_no_change():
+    collect(build("whole", "names.cpp"), result="first")
+    collect(build("inlined", "names.cpp", "-DKERNEL=inline"), result="second")
+    for keys in ("function,module", "group", "process"):
+        rows = diff("first", "second", "-group-by", keys, "-fail-above", 0)
+        assert all(
+            row["a_seconds"] and row["b_seconds"]
+            for row in rows
+            if abs(row["delta_seconds"]) > 0.01
+        )
+
+
 def test_diff_as_a_gate():
     gate = ["defprof", "report", "diff", "-fail-above"]
     done = run(*gate, 10, "-r", "before", "-r", "after", status=1)
-    assert "heavy grew by" in done.stderr and "heavy" in done.stdout
+    assert "heavy, old grew by" in done.stderr and "heavy" in done.stdout
     for limit, first, second in [
         (100, "before", "after"),
         (10, "after", "before"),
