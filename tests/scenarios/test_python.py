@@ -79,7 +79,7 @@ def test_several_results_are_compared_by_name_or_through_a_configuration(job):
     both = defprof.open(job, make_job("slow", slowdown=3))
     assert records(both.diff()) == report("diff", "-r=slow", result=job)
     assert records(both.hotspots()) == report("hotspots", "-r=slow", result=job)
-    with pytest.raises(defprof.Error, match="solve grew by"):
+    with pytest.raises(defprof.Error, match="solve, app grew by"):
         both.diff(fail_above=0)
 
     runs = [{"name": "before", "path": str(job)}, {"name": "after", "path": "slow"}]
