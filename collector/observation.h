@@ -77,6 +77,8 @@ struct observation {
             bool in_kernel;
             /* A struct registers; empty if the thread had no user context. */
             struct extent registers;
+            /* See struct stack_copy. */
+            uint64_t gap;
         } sample;
         struct {
             uint64_t start, end, offset, inode;

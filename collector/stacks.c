@@ -47,7 +47,7 @@ struct error *stacks_add_mapping(struct tracker *tracker, struct process *proces
 /* Code without unwind rules of its own can only be the outermost frame. */
 static struct error *unwind_anywhere(struct tracker *tracker, struct process *process,
                                      uint64_t time, const struct registers *registers,
-                                     struct bytes stack)
+                                     struct stack_copy stack)
 {
     struct unwinder *unwinder = &tracker->unwinder;
     TRY(unwind(unwinder, &process->space, time, registers, stack));
@@ -106,7 +106,8 @@ static struct error *find_stack(struct tracker *tracker, const struct batch *bat
         return use_stand_in(tracker, MODULE_UNKNOWN);
     struct registers registers;
     memcpy(&registers, saved.data, sizeof(registers));
-    TRY(unwind_anywhere(tracker, process, observation->time, &registers, stack));
+    struct stack_copy copy = {registers.values[architecture.sp], stack, observation->sample.gap};
+    TRY(unwind_anywhere(tracker, process, observation->time, &registers, copy));
     drop_own_frames(&tracker->unwinder);
     if (in_kernel && process->is_loading && !tracker->unwinder.complete)
         return use_stand_in(tracker, MODULE_KERNEL);

@@ -112,6 +112,8 @@ struct runtime_record {
 struct runtime_sample {
     struct registers registers;
     uint64_t cpu;
+    /* See struct stack_copy. */
+    uint64_t gap;
 };
 
 static inline uint64_t runtime_record_span(uint64_t size)

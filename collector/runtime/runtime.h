@@ -34,7 +34,7 @@ void *next_function(const char *name, const char *version);
     }
 #define DECLARE_NEXT(name) DECLARE_NEXT_AS(name, name, "")
 
-/* What is copied where the end of a stack is not known, or there is no room for all of it. */
+/* What is copied where the top of a stack is not known, or of each end if it does not all fit. */
 #define RUNTIME_SHORT_STACK (64 * KIB)
 
 /* Ignored by default, so one that outlives our handler, as across exec, does no harm. */

@@ -120,12 +120,17 @@ static void write_sample(const ucontext_t *context, uint32_t periods)
     architecture_read_context(context, &sample.registers);
     uint64_t sp = sample.registers.values[architecture.sp];
     uint64_t limit = MIN(session.connection.stack_size, session.usable / 4);
-    size_t size = is_on_own_stack(sp) && thread.stack_top - sp <= limit
-                      ? thread.stack_top - sp
-                      : MIN(limit, RUNTIME_SHORT_STACK);
-    struct reservation reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
-    if (!reservation.record && size > RUNTIME_SHORT_STACK) {
-        size = RUNTIME_SHORT_STACK;
+    uint64_t depth = is_on_own_stack(sp) ? thread.stack_top - sp : 0;
+    size_t size = depth;
+    struct reservation reservation = {0};
+    if (depth && depth <= limit)
+        reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
+    if (!reservation.record) {
+        /* A deep stack is mostly one large array, with all the frames that matter at its ends. */
+        bool has_gap = MIN(depth, limit) > 2 * RUNTIME_SHORT_STACK;
+        size = has_gap ? 2 * RUNTIME_SHORT_STACK
+                       : MIN(MIN(limit, RUNTIME_SHORT_STACK), depth ?: limit);
+        sample.gap = has_gap ? depth - size : 0;
         reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
     }
     if (!reservation.record) {
@@ -134,7 +139,10 @@ static void write_sample(const ucontext_t *context, uint32_t periods)
     }
     struct runtime_sample *written = (void *)(reservation.record + 1);
     *written = sample;
-    (is_on_own_stack(sp) ? copy_plainly : copy_blindly)((uint8_t *)(written + 1), sp, size);
+    uint8_t *copy = (uint8_t *)(written + 1);
+    size_t upper = sample.gap ? size / 2 : 0;
+    (depth ? copy_plainly : copy_blindly)(copy, sp, size - upper);
+    copy_plainly(copy + size - upper, thread.stack_top - upper, upper);
     has_samples_since_snapshot = true;
     record_commit(reservation);
 }

@@ -46,6 +46,7 @@ static struct error *add_sample(struct image_drain *drain, const struct timer_re
     observation.kind = OBSERVED_SAMPLE;
     observation.sample.weight = weight;
     observation.sample.cpu = (uint32_t)sample.cpu;
+    observation.sample.gap = sample.gap;
     observation.sample.registers =
         batch_keep(batch, bytes_at(&sample.registers, sizeof(sample.registers)));
     observation.contents =

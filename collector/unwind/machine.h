@@ -35,11 +35,18 @@ struct stack_copy {
     /* The address of the first byte. */
     uint64_t start;
     struct bytes bytes;
+    /* How many bytes were left out between the two halves of those. */
+    uint64_t gap;
 };
 
 static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *value)
 {
-    uint64_t offset = address - stack->start;
+    uint64_t offset = address - stack->start, half = stack->bytes.size / 2;
+    if (stack->gap && offset + sizeof(*value) > half) {
+        if (offset < half + stack->gap)
+            return false;
+        offset -= stack->gap;
+    }
     if (stack->bytes.size < sizeof(*value) || offset > stack->bytes.size - sizeof(*value))
         return false;
     memcpy(value, stack->bytes.data + offset, sizeof(*value));

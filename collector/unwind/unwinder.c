@@ -177,17 +177,12 @@ static bool follow_rule(struct walk *walk, const struct rule *rule)
 }
 
 struct error *unwind(struct unwinder *unwinder, const struct address_space *space, uint64_t time,
-                     const struct registers *registers, struct bytes stack)
+                     const struct registers *registers, struct stack_copy stack)
 {
-    struct walk walk = {unwinder,
-                        space,
-                        time,
-                        {registers->values[architecture.sp], stack},
-                        .registers = *registers,
-                        .interrupted = true};
+    struct walk walk = {unwinder, space, time, stack, .registers = *registers, .interrupted = true};
     unwinder->frames.count = 0;
     unwinder->complete = false;
-    while (unwinder->frames.count < stack.size / WORD + MOST_SIGNAL_FRAMES) {
+    while (unwinder->frames.count < stack.bytes.size / WORD + MOST_SIGNAL_FRAMES) {
         struct stack_frame frame;
         uint64_t *pc = &walk.registers.values[architecture.pc];
         *pc = architecture_strip(*pc);

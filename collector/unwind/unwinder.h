@@ -32,5 +32,5 @@ struct unwinder {
 /* `time` is the sample's; see struct mapping. */
 MUST_CHECK struct error *unwind(struct unwinder *unwinder, const struct address_space *space,
                                 uint64_t time, const struct registers *registers,
-                                struct bytes stack);
+                                struct stack_copy stack);
 void unwinder_deinit(struct unwinder *unwinder);

@@ -99,14 +99,13 @@ def test_a_large_frame_is_whole_with_the_timer(user):
 
 
 @ONLY_TIMER
-def test_fortran_with_megabytes_of_local_arrays_in_openmp_threads():
+@pytest.mark.parametrize("options", [[], ["-stack-size", "1048576"]])
+def test_fortran_with_megabytes_of_local_arrays_in_openmp_threads(options):
     app = build("app", "arrays.f90", "-fopenmp", "-fno-inline")
-    collect("env", "OMP_STACKSIZE=16M", "OMP_NUM_THREADS=2", app)
-    found = {stack: count for stack, count in stacks().items() if stack[-1].endswith("relax")}
-    whole = {stack: count for stack, count in found.items() if "[truncated]" not in stack}
-    assert {stack[0] == "_start" for stack in whole} == {True, False}
-    # Stacks are cut while the collector is behind, as it may be when the first large ones come.
-    assert sum(whole.values()) > 0.8 * sum(found.values())
+    collect("env", "OMP_STACKSIZE=16M", "OMP_NUM_THREADS=2", app, options=options)
+    found = [stack for stack in stacks() if stack[-1].endswith("relax")]
+    assert {stack[0] == "_start" for stack in found} == {True, False}
+    assert not any("[truncated]" in stack for stack in found)
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-omit-frame-pointer"]])

@@ -124,6 +124,12 @@ static void check_against_shadow(const struct process *process, const struct sam
     assert_in_range(unmatched, 1, others);
 }
 
+static struct stack_copy copy_of(const struct sample *sample, size_t size)
+{
+    return (struct stack_copy){sample->registers.values[architecture.sp],
+                               bytes_at(sample->stack, size)};
+}
+
 /* Returns how many stacks were complete. All of those must be right. */
 static size_t sample_and_check(void (*workload)(void), size_t others)
 {
@@ -139,13 +145,12 @@ static size_t sample_and_check(void (*workload)(void), size_t others)
     size_t complete = 0;
     for (const struct sample *sample = samples; sample < samples + SAMPLES; sample++) {
         must(unwind(&process.unwinder, &process.space, 0, &sample->registers,
-                    bytes_at(sample->stack, sample->stack_size)));
+                    copy_of(sample, sample->stack_size)));
         if (process.unwinder.complete)
             check_against_shadow(&process, sample, others);
         complete += process.unwinder.complete;
         /* With too little of the stack, the walk must say so. */
-        must(unwind(&process.unwinder, &process.space, 0, &sample->registers,
-                    bytes_at(sample->stack, 64)));
+        must(unwind(&process.unwinder, &process.space, 0, &sample->registers, copy_of(sample, 64)));
         assert_false(process.unwinder.complete);
     }
     return complete;
