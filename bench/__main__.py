@@ -1,6 +1,7 @@
 """Runs the named parts, or all, in a scratch directory, and prints a Markdown table."""
 
 import contextlib
+import multiprocessing
 import os
 import sys
 import tempfile
@@ -28,7 +29,12 @@ def main(names: list[str]) -> None:
     for name in names or PARTS:
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache"
-            PARTS[name]()
+            # A command inherits its parent's peak memory, so no part may leave one to the next.
+            part = multiprocessing.get_context("fork").Process(target=PARTS[name])
+            part.start()
+            part.join()
+            if part.exitcode:
+                sys.exit(f"the part {name} failed")
 
 
 main(sys.argv[1:])
