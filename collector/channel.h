@@ -36,8 +36,9 @@ enum packet_kind {
     /* From the recorder: the answer to PACKET_SIGNAL. */
     PACKET_SIGNAL_ANSWER,
 
-    /* From the launcher: the exec worked. */
+    /* From the launcher: the exec worked, or did not. */
     PACKET_STARTED,
+    PACKET_FAILED,
     /* From the launcher: did you get this signal too? */
     PACKET_SIGNAL,
     /* From the launcher: it stops as the target did, and needs waking if only the target is

@@ -196,11 +196,8 @@ static int start(struct launcher *launcher, const struct settings *settings,
         return EXIT_COLLECTOR_FAILED;
     }
     error = target_start(&launcher->target, &ready.setup);
-    if (!error) {
-        channel_send(launcher->channel, (struct packet){PACKET_STARTED});
-        return 0;
-    }
-    return report_failed_exec(error);
+    channel_send(launcher->channel, (struct packet){error ? PACKET_FAILED : PACKET_STARTED});
+    return error ? report_failed_exec(error) : 0;
 }
 
 int launcher_step_aside(char *const *command)

@@ -108,7 +108,8 @@ static bool release_target(struct recorder *recorder)
         opening_print(&recorder->recording, settings, recorder->result_path);
     if (settings->origin == ORIGIN_LAUNCHED) {
         channel_send(channel, (struct packet){PACKET_READY, .setup = {*preload, getpid()}});
-        return channel_receive(channel, -1).kind == PACKET_STARTED;
+        /* A launcher that is killed before it can answer may have started the program. */
+        return channel_receive(channel, -1).kind != PACKET_FAILED;
     }
     if (settings->origin == ORIGIN_PRELOADED) {
         message_error(file_write(STDOUT_FILENO, bytes_of_text(preload->connection),
