@@ -10,8 +10,11 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 COLLECTOR_PACKAGES := libdw libelf libcrypto libzstd libdeflate
 CLI_PACKAGES := $(COLLECTOR_PACKAGES) lmdb libarchive jansson liblzma
 CLI_PACKAGES += zlib
-PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -pthread $(WARNINGS) \
-	$(shell $(PKG_CONFIG) --silence-errors --cflags $(CLI_PACKAGES))
+# Without it, kernel events are collected but not decoded. TRACEEVENT= leaves it out.
+TRACEEVENT ?= $(shell $(PKG_CONFIG) --exists libtraceevent && echo libtraceevent)
+CLI_PACKAGES += $(TRACEEVENT)
+PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -pthread $(WARNINGS) $(if $(TRACEEVENT),-DHAVE_TRACEEVENT) \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(CLI_PACKAGES)))
 libraries = -pthread $(shell $(PKG_CONFIG) --libs $(1))
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(filter-out %/main.c,$(wildcard $(1))))
@@ -29,11 +32,10 @@ all: $(BUILD)/bin/defprof $(BUILD)/bin/defprof-collect $(BUILD)/lib/libdefprof-r
 # it uses. That is what keeps LMDB and libarchive out of the collector.
 $(call layers,base): $(call objects,base/*.c)
 $(call layers,store): $(call objects,store/*.c)
-$(call layers,collector): $(call objects,collector/*.c collector/perf/*.c collector/timer/*.c \
-	collector/unwind/*.c)
+$(call layers,collector): $(call objects,$(filter-out collector/runtime/%, \
+	$(wildcard collector/*.c collector/*/*.c)))
 $(call layers,finalizer): $(call objects,finalizer/*.c finalizer/*/*.c)
-$(call layers,report): $(call objects,report/*.c)
-$(call layers,report): $(call objects,report/export/*.c)
+$(call layers,report): $(call objects,report/*.c report/*/*.c)
 $(call layers,cli): $(call objects,cli/*.c)
 
 $(BUILD)/objects/%.a:
@@ -62,7 +64,7 @@ $(BUILD)/objects/preloaded/%.o: %.c Makefile
 
 $(BUILD)/lib/libdefprof-runtime.so: $(patsubst %.c,$(BUILD)/objects/preloaded/%.o,$(RUNTIME_SOURCES))
 	@mkdir -p $(@D)
-	$(CC) $(RUNTIME_CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-soname,$(@F) $^ -o $@ -pthread -ldl
+	$(CC) $(RUNTIME_CFLAGS) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,-soname,$(@F) $^ -o $@ -pthread -ldl
 
 # The library is linked from the same objects as the commands. With hidden symbols, position-
 # independent code costs them nothing. The soname changes only if a program would have to be rebuilt.
@@ -70,7 +72,15 @@ SONAME := libdefprof.so.1
 $(foreach layer,api report store base,$(BUILD)/objects/$(layer)/%.o): \
 	PROJECT_CFLAGS += -fPIC -fvisibility=hidden
 
-all: $(BUILD)/lib/libdefprof.so $(BUILD)/lib/pkgconfig/libdefprof.pc $(BUILD)/include/defprof/result.h
+all: $(BUILD)/lib/libdefprof.so $(BUILD)/lib/pkgconfig/libdefprof.pc 
+all: $(addprefix $(BUILD)/,$(shell find include -type f))
+
+# A Fortran module is specific to its compiler. Users of another compile its source themselves.
+FORTRAN ?= $(shell command -v gfortran)
+all: $(if $(and $(FORTRAN),$(wildcard include/defprof/defprof.f90)),$(BUILD)/include/defprof.mod)
+
+$(BUILD)/include/defprof.mod: include/defprof/defprof.f90
+	mkdir -p $(@D) && $(FORTRAN) -fsyntax-only -J $(@D) $< && touch $@
 
 $(BUILD)/lib/$(SONAME): $(call objects,api/*.c) $(call layers,report store base) api/libdefprof.map
 	mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) -shared $(filter %.o %.a,$^) -o $@ \
@@ -84,7 +94,7 @@ $(BUILD)/lib/pkgconfig/libdefprof.pc: api/libdefprof.pc.in base/options.h
 	@mkdir -p $(@D)
 	sed "s/@VERSION@/$$(sed -n 's/.*DEFPROF_VERSION "\(.*\)"/\1/p' base/options.h)/" $< >$@
 
-$(BUILD)/include/%.h: include/%.h
+$(BUILD)/include/%: include/%
 	@mkdir -p $(@D)
 	cp $< $@
 
@@ -163,4 +173,5 @@ flags:
 clean:
 	rm -rf $(BUILD)
 
+-include report/view/rules.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d $(BUILD)/objects/*/*/*/*.d)
