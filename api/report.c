@@ -156,6 +156,8 @@ static struct error *fill_table(const struct report_kind *kind,
         .results = run.results.items,
         .result_count = count,
         .function = options->function,
+        .event = options->event,
+        .field = options->field,
         .interval = options->interval,
         .receiver = {table_copy_rows, table},
     };

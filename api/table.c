@@ -95,6 +95,7 @@ enum defprof_column_type defprof_table_get_column_type(const struct defprof_tabl
     case CELL_JSON:
         return DEFPROF_COLUMN_JSON;
     case CELL_NUMBER:
+    case CELL_INTEGER:
         return DEFPROF_COLUMN_INTEGER;
     case CELL_BOOLEAN:
         return DEFPROF_COLUMN_BOOLEAN;
@@ -122,6 +123,8 @@ double defprof_table_get_number(const struct defprof_table *table, size_t row, s
     enum cell_type type = find_column(table, column)->type;
     if (is_text(type) || cell_is_unknown(type, *cell))
         return NAN;
+    if (type == CELL_INTEGER)
+        return (double)cell->integer;
     if (type == CELL_SECONDS)
         return seconds_of(cell->number);
     return type == CELL_PERCENT || type == CELL_REAL ? cell->real : (double)cell->number;

@@ -15,8 +15,12 @@ struct error *local_secret(uint64_t *number)
 
 struct error *local_socket_listen(uint64_t *number, int *listener)
 {
-    TRY(local_secret(number));
-    struct local_address address = local_address_of(*number);
+    return local_secret(number) ?: local_socket_listen_at(*number, listener);
+}
+
+struct error *local_socket_listen_at(uint64_t number, int *listener)
+{
+    struct local_address address = local_address_of(number);
     SCOPED(close_descriptor) int made = socket(AF_UNIX, LOCAL_SOCKET_TYPE, 0);
     if (made < 0 || bind(made, (struct sockaddr *)&address.name, address.size) != 0 ||
         listen(made, SOMAXCONN) != 0)

@@ -32,6 +32,8 @@ static inline struct local_address local_address_of(uint64_t number)
 MUST_CHECK struct error *local_secret(uint64_t *number);
 /* Picks the number. */
 MUST_CHECK struct error *local_socket_listen(uint64_t *number, int *listener);
+/* Fails with EADDRINUSE if another has the number. */
+MUST_CHECK struct error *local_socket_listen_at(uint64_t number, int *listener);
 MUST_CHECK struct error *local_socket_connect(uint64_t number, int *connection);
 /* A waiting connection, or -1. */
 int local_socket_accept(int listener);

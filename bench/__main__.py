@@ -6,12 +6,13 @@ import os
 import sys
 import tempfile
 
-from bench import bundling, collecting, endurance, fleet, searching, symbolizing
+from bench import bundling, collecting, endurance, fleet, searching, symbolizing, tracing
 from bench.measure import ROOT
 
 PARTS = {
     "collect": collecting.run,
     "endurance": endurance.run,
+    "trace": tracing.run,
     "symbolize": symbolizing.run,
     "agreement": symbolizing.run_agreement,
     "search": searching.run,

@@ -4,10 +4,10 @@
 #include "cli/reading.h"
 #include "report/export/exports.h"
 
-static const char *const formats[] = {"folded", "pprof",        "speedscope",
-                                      "chrome", "caliper-json", NULL};
-static report_writer *const writers[] = {write_folded, write_pprof, write_speedscope, write_chrome,
-                                         write_caliper};
+static const char *const formats[] = {"folded",       "pprof", "speedscope", "chrome",
+                                      "caliper-json", "pfw",   "ftrace",     NULL};
+static report_writer *const writers[] = {write_folded,  write_pprof, write_speedscope, write_chrome,
+                                         write_caliper, write_pfw,   write_ftrace};
 
 struct error *command_export(char *const *arguments, int *status)
 {
@@ -18,7 +18,7 @@ struct error *command_export(char *const *arguments, int *status)
     const struct option options[] = {
         {"format",
          .help =
-             "folded is for flame graphs, chrome for Perfetto and Chrome, and caliper-json for Hatchet and CallFlow",
+             "folded is for flame graphs, chrome for Perfetto and Chrome, caliper-json for Hatchet and CallFlow, pfw for DFTracer's analyzer, and ftrace for TRAPpy",
          .choice = &format, .choices = formats},
         {"limit", "sort", "X", "only for reports; an export has no rows", .text = &row_option},
         {0},
@@ -42,6 +42,6 @@ struct error *command_export(char *const *arguments, int *status)
             "an export has stacks and no rows, so -limit and -sort do not apply; -min-percent and -filter make it smaller");
     if (format == NO_INDEX)
         return error_usage(
-            "which format? Give -format folded, pprof, speedscope, chrome or caliper-json");
+            "which format? Give -format folded, pprof, speedscope, chrome, caliper-json, pfw or ftrace");
     return reading_run(&reading, writers[format], 0, status);
 }

@@ -18,7 +18,7 @@ void reading_init(struct reading *reading)
                 {"output", "o", "FILE", "write to FILE, not to standard output",
                  .text = &reading->output},
                 {"group-by", NULL, "KEY,...",
-                 "any of function, module, source-file, source-line, group, process, thread, rank, host, cpu, mpi-call, and for waits, call",
+                 "any of function, module, source-file, source-line, group, process, thread, rank, host, cpu, region, mpi-call; for waits and I/O, call; and for I/O, file",
                  .text = &selection->group_by},
                 {"filter", NULL, "KEY=VALUE",
                  "keep only such samples; also KEY!=VALUE and KEY~REGEX, and lists such as rank=0-3,100; may be repeated",
@@ -30,7 +30,8 @@ void reading_init(struct reading *reading)
                  .help = "show inlined functions as frames of their own (default on)",
                  .choice = &selection->inline_mode, .choices = inline_mode_names},
                 {"metric",
-                 .help = "what to add up: the samples (the default), or the waits of -off-cpu",
+                 .help =
+                     "what to add up: the samples (the default), the waits of -off-cpu, or the time in the calls of -io",
                  .choice = &selection->metric, .choices = metric_names},
                 {"min-percent", NULL, "P", "leave out rows or branches with less of the time",
                  .real = &reading->request.min_percent},

@@ -43,6 +43,13 @@ static void print_warnings(const struct recording *recording)
     print_notes(recording);
 }
 
+static const char *likely_report(const struct coverage *coverage)
+{
+    if (coverage->io_calls)
+        return "io";
+    return coverage->waited > coverage->sampled ? "waits" : "hotspots";
+}
+
 void closing_print(const struct recording *recording, const struct settings *settings,
                    const char *result_path)
 {
@@ -65,6 +72,10 @@ void closing_print(const struct recording *recording, const struct settings *set
                  seconds_of(coverage->elapsed), seconds_of(coverage->user),
                  seconds_of(coverage->system),
                  has_company ? "; the summary covers the other ranks too" : "");
+    SCOPED(buffer_deinit) struct buffer traced = {0};
+    coverage_describe_traced(coverage, &traced);
+    if (traced.size)
+        message_note("traced %s", buffer_text(&traced));
     print_warnings(recording);
     bool will_finalize = settings_finalize_at_once(settings) && placement->profiled_count;
     if (settings_finalize_at_once(settings) && !will_finalize)
@@ -75,6 +86,5 @@ void closing_print(const struct recording *recording, const struct settings *set
             "next, %son any host (add -search-dir DIR if the binaries are elsewhere there):\n"
             "defprof finalize -r %s\ndefprof report %s -r %s",
             has_company ? "once the job has ended, " : "", buffer_text(&word),
-            settings->records_waits && coverage->waited > coverage->sampled ? "waits" : "hotspots",
-            buffer_text(&word));
+            likely_report(coverage), buffer_text(&word));
 }

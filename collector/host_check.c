@@ -12,7 +12,7 @@
 #include "collector/perf/ring_budget.h"
 #include "collector/perf/sampler.h"
 #include "collector/procfs.h"
-#include "collector/timer/sampler.h"
+#include "collector/receiver/receiver.h"
 #include "collector/wait_watcher.h"
 
 struct check {

@@ -18,21 +18,23 @@ static struct error *start_batch(struct intake *intake)
     return intake->batch ? NULL : &error_no_memory;
 }
 
-void intake_init(struct intake *intake, const struct settings *settings, struct sampler *sampler,
+void intake_init(struct intake *intake, const struct settings *settings, struct sources *sources,
                  struct recording *recording)
 {
     bool is_paused = settings->resume_at > 0;
-    *intake = (struct intake){sampler,
-                              recording,
-                              settings->records_waits,
-                              is_paused,
-                              {sampler, settings_period(settings), .is_paused = is_paused},
-                              .interval = SHORTEST_INTERVAL};
+    *intake = (struct intake){
+        sources,
+        recording,
+        settings->records_waits,
+        is_paused,
+        {sources->members[ROLE_SAMPLER], settings_period(settings), .is_paused = is_paused},
+        .interval = SHORTEST_INTERVAL};
 }
 
 uint64_t intake_deadline(const struct intake *intake)
 {
-    uint64_t deadline = intake->drained_at + MIN(intake->interval, intake->sampler->patience);
+    uint64_t deadline =
+        intake->drained_at + MIN(intake->interval, sources_patience(intake->sources));
     return intake->watches_waits ? MIN(deadline, intake->waits.next_look) : deadline;
 }
 
@@ -40,8 +42,10 @@ static struct error *drain_once(struct intake *intake, size_t first, bool is_las
 {
     struct batch *batch = intake->batch;
     intake->drained_at = clock_now();
-    TRY(intake->sampler->drain(
-        intake->sampler, &(struct drain_request){intake->room, intake->is_paused, is_last}, batch));
+    TRY(sources_drain(
+        intake->sources,
+        &(struct drain_request){intake->room, intake->is_paused, is_last, intake->drained_at},
+        batch));
     batch_settle(batch, first);
     for (size_t index = first; index < batch->observations.count; index++)
         if (batch->observations.items[index].kind == OBSERVED_MAPPING)
@@ -95,7 +99,7 @@ void intake_submit(struct intake *intake, bool is_last)
     const struct batch *batch = intake->batch;
     if (!batch)
         return;
-    bool is_due = is_last || batch->data.size >= LARGEST_BATCH ||
+    bool is_due = is_last || batch_size(batch) >= LARGEST_BATCH ||
                   clock_now() - intake->submitted_at >= LONGEST_BATCH;
     vector_each (observation, &batch->observations)
         is_due |= observation->kind >= OBSERVED_MAPPING;

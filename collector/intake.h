@@ -1,4 +1,4 @@
-/* Fills batches from a sampler, with the waits worked out, and decides when to hand them on. */
+/* Fills batches from the sources, with the waits worked out, and decides when to hand them on. */
 #pragma once
 
 #include "collector/recording.h"
@@ -6,7 +6,7 @@
 
 /* A zeroed one needs no cleanup. */
 struct intake {
-    struct sampler *sampler;
+    struct sources *sources;
     struct recording *recording;
     bool watches_waits, is_paused;
     struct wait_watcher waits;
@@ -16,7 +16,7 @@ struct intake {
     uint64_t submitted_at, drained_at, interval;
 };
 
-void intake_init(struct intake *intake, const struct settings *settings, struct sampler *sampler,
+void intake_init(struct intake *intake, const struct settings *settings, struct sources *sources,
                  struct recording *recording);
 /* When the next drain is due, unless the sampler asks for one sooner. */
 uint64_t intake_deadline(const struct intake *intake);

@@ -1,6 +1,7 @@
 #include "collector/observation.h"
 
 #include "base/numbers.h"
+#include "base/scope.h"
 #include "base/text.h"
 
 bool mapping_report_has_file(const struct mapping_report *report)
@@ -47,18 +48,57 @@ static int compare_observations(const void *left_pointer, const void *right_poin
     return COMPARE(left->time, right->time) ?: COMPARE(left->sequence, right->sequence);
 }
 
+/* The end of the ascending run that starts at `first`. */
+static size_t end_of_run(const struct observation *all, size_t first, size_t count)
+{
+    size_t end = MIN(first + 1, count);
+    while (end < count && compare_observations(&all[end - 1], &all[end]) <= 0)
+        end++;
+    return end;
+}
+
+/* Each ring and each process gives its own in order, so there are few runs, however long. */
+static void merge_runs(struct observation *all, size_t count)
+{
+    SCOPED(free_pointer) struct observation *spare = malloc(count * sizeof(*all));
+    if (!spare) {
+        qsort(all, count, sizeof(*all), compare_observations);
+        return;
+    }
+    for (size_t merges = 2; merges > 1;) {
+        merges = 0;
+        for (size_t first = 0, end; first < count; first = end, merges++) {
+            size_t right = end_of_run(all, first, count), left_count = right - first, left = 0;
+            end = end_of_run(all, right, count);
+            if (right < end)
+                memcpy(spare, all + first, left_count * sizeof(*all));
+            for (size_t into = first; into < right && left < left_count && first + left_count < end;
+                 into++)
+                all[into] = right < end && compare_observations(&all[right], &spare[left]) < 0
+                                ? all[right++]
+                                : spare[left++];
+        }
+    }
+}
+
 void batch_settle(struct batch *batch, size_t first)
 {
     struct observation *all = batch->observations.items;
     size_t kept = first;
-    bool is_sorted = true;
     for (size_t index = first; index < batch->observations.count; index++) {
         if (all[index].kind == OBSERVED_NOTHING)
             continue;
-        is_sorted &= kept == first || compare_observations(&all[kept - 1], &all[index]) <= 0;
-        all[kept++] = all[index];
+        if (kept != index)
+            all[kept] = all[index];
+        kept++;
     }
     batch->observations.count = kept;
-    if (!is_sorted)
-        qsort(all + first, kept - first, sizeof(*all), compare_observations);
+    if (end_of_run(all, first, kept) < kept)
+        merge_runs(all + first, kept - first);
+}
+
+void batch_deinit(struct batch *batch)
+{
+    vector_deinit(&batch->observations);
+    buffer_deinit(&batch->data);
 }

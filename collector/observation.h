@@ -30,6 +30,13 @@ enum observation_kind {
     OBSERVED_RUNNING,
     /* So it does this: a thread that ends says for how long it was blocked in all. */
     OBSERVED_WAITED_IN_ALL,
+    /* A runtime's record about annotations or I/O, as it is; see runtime/protocol.h. */
+    OBSERVED_TRACED,
+    /* A tracepoint's name with a NUL, and its format; and the payload of one of its events. */
+    OBSERVED_TRACEPOINT,
+    OBSERVED_KERNEL_EVENT,
+    /* A copy of one of the three switches, which stands in for the tracepoint. */
+    OBSERVED_SWITCH,
     /* One that a filter has struck out. */
     OBSERVED_NOTHING,
 
@@ -93,6 +100,11 @@ struct observation {
             uint64_t duration;
             bool has_stack;
         } wait;
+        struct {
+            /* The kind of record or of switch, or the id of a tracepoint. */
+            uint32_t kind;
+            uint32_t argument, cpu;
+        } traced;
         uint32_t mark_kind;
         /* Of those that were found in its process. */
         bool is_last_thread;
@@ -111,7 +123,7 @@ struct batch {
     VECTOR(struct observation) observations;
     struct buffer data;
     uint32_t additions;
-    uint64_t lost_samples;
+    uint64_t lost_samples, lost_kernel_events;
     /* The weight of the samples that were not wanted. */
     uint64_t skipped;
     /* The kernel took fewer samples than it was asked to. */
@@ -130,6 +142,12 @@ static inline const char *batch_text(const struct batch *batch, struct extent ex
     return extent.size ? (const char *)batch_bytes(batch, extent).data : "";
 }
 
+/* The memory that it fills. */
+static inline size_t batch_size(const struct batch *batch)
+{
+    return batch->data.size + batch->observations.count * sizeof(struct observation);
+}
+
 /* Copies bytes into the batch's data. Running out of memory shows in the next addition. */
 struct extent batch_keep(struct batch *batch, struct bytes bytes);
 MUST_CHECK struct error *batch_add(struct batch *batch, struct observation observation);
@@ -140,3 +158,4 @@ MUST_CHECK struct error *batch_add_mapping(struct batch *batch, uint32_t pid, ui
                                            uint64_t seen, const struct mapping_report *report);
 /* Puts those from `first` on in order of time, and drops what was struck out. */
 void batch_settle(struct batch *batch, size_t first);
+void batch_deinit(struct batch *batch);

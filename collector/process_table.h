@@ -9,8 +9,8 @@
 struct thread {
     uint32_t id, tid;
     char name[TASK_NAME_SIZE];
-    /* The stack with which it last blocked; 0 for none. */
-    uint32_t wait_node;
+    /* The stack with which it last blocked; 0 for none. And the region that it was in. */
+    uint32_t wait_node, wait_region;
     struct tallies tallies;
 };
 

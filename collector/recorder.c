@@ -18,25 +18,26 @@
 #include "collector/steering.h"
 
 /* What the recorder waits on. A descriptor is -1 while there is nothing of that kind. */
-enum source {
-    SOURCE_SAMPLER,
-    SOURCE_CONTROL,
-    SOURCE_LAUNCHER,
+enum watch {
+    /* One for each role of the sources. */
+    WATCH_SOURCES,
+    WATCH_CONTROL = WATCH_SOURCES + ROLE_COUNT,
+    WATCH_LAUNCHER,
     /* These two stand in for a launcher. */
-    SOURCE_TARGET,
-    SOURCE_SIGNALS,
-    SOURCE_COUNT
+    WATCH_TARGET,
+    WATCH_SIGNALS,
+    WATCH_COUNT
 };
 
 struct recorder {
     const struct settings *settings;
     const char *result_path;
-    struct sampler *sampler;
+    struct sources sources;
     struct recording recording;
     struct intake intake;
     struct steering steering;
     struct process_watch target;
-    struct pollfd sources[SOURCE_COUNT];
+    struct pollfd watched[WATCH_COUNT];
 
     struct target_end end;
     /* When the target was first known to have ended; or 0. */
@@ -50,11 +51,11 @@ struct recorder {
 static void recorder_deinit(struct recorder *recorder)
 {
     intake_deinit(&recorder->intake);
-    sampler_close(&recorder->sampler);
+    sources_close(&recorder->sources);
     recording_deinit(&recorder->recording);
     steering_deinit(&recorder->steering);
     process_watch_deinit(&recorder->target);
-    close_descriptor(&recorder->sources[SOURCE_SIGNALS].fd);
+    close_descriptor(&recorder->watched[WATCH_SIGNALS].fd);
 }
 
 /* There is a descriptor for every CPU and every mapped file. */
@@ -80,7 +81,7 @@ static void stop_on_signals(struct recorder *recorder)
         sigaddset(&wanted, SIGHUP);
     while (recorder->is_detached && sigtimedwait(&wanted, NULL, &(struct timespec){0}) > 0)
         continue;
-    recorder->sources[SOURCE_SIGNALS].fd = signalfd(-1, &wanted, SFD_CLOEXEC);
+    recorder->watched[WATCH_SIGNALS].fd = signalfd(-1, &wanted, SFD_CLOEXEC);
 }
 
 static struct error *prepare(struct recorder *recorder, struct new_result *result, uint32_t target)
@@ -89,21 +90,25 @@ static struct error *prepare(struct recorder *recorder, struct new_result *resul
     raise_file_limit();
     process_watch_init(&recorder->target, target);
     TRY(steering_init(&recorder->steering, settings));
-    TRY(sampler_open(settings, target, &recorder->sampler));
-    recorder->sources[SOURCE_SAMPLER].fd = recorder->sampler->descriptor;
-    recorder->sources[SOURCE_CONTROL].fd = recorder->steering.listener;
-    intake_init(&recorder->intake, settings, recorder->sampler, &recorder->recording);
-    return recording_init(&recorder->recording, settings,
-                          (struct run_facts){recorder->sampler, target, recorder->steering.address},
-                          result);
+    TRY(sources_open(&recorder->sources, settings, target));
+    for (enum source_role role = 0; role < ROLE_COUNT; role++)
+        if (recorder->sources.members[role])
+            recorder->watched[WATCH_SOURCES + role].fd =
+                recorder->sources.members[role]->descriptor;
+    recorder->watched[WATCH_CONTROL].fd = recorder->steering.listener;
+    intake_init(&recorder->intake, settings, &recorder->sources, &recorder->recording);
+    return recording_init(
+        &recorder->recording, settings,
+        (struct run_facts){&recorder->sources, target, recorder->steering.address}, result);
 }
 
 /* Lets the target go ahead. False if it never starts. */
 static bool release_target(struct recorder *recorder)
 {
     const struct settings *settings = recorder->settings;
-    const struct preload *preload = &recorder->sampler->preload;
-    int channel = recorder->sources[SOURCE_LAUNCHER].fd;
+    const struct preload *preload =
+        &(sources_runtime(&recorder->sources) ?: recorder->sources.members[ROLE_SAMPLER])->preload;
+    int channel = recorder->watched[WATCH_LAUNCHER].fd;
     if (settings->origin != ORIGIN_PRELOADED)
         opening_print(&recorder->recording, settings, recorder->result_path);
     if (settings->origin == ORIGIN_LAUNCHED) {
@@ -147,23 +152,23 @@ static void serve_launcher(struct recorder *recorder, struct pollfd *channel)
 static void wake_launcher(const struct recorder *recorder)
 {
     struct process_status target;
-    if (recorder->launcher_is_paused && recorder->sources[SOURCE_LAUNCHER].fd >= 0 &&
+    if (recorder->launcher_is_paused && recorder->watched[WATCH_LAUNCHER].fd >= 0 &&
         procfs_status(recorder->target.pid, &target) && !target.is_stopped)
         kill(getppid(), SIGCONT);
 }
 
 static void wait_for_work(struct recorder *recorder)
 {
-    struct pollfd *sources = recorder->sources;
-    bool watches_target = sources[SOURCE_LAUNCHER].fd < 0 && !recorder->ended_at;
-    sources[SOURCE_TARGET].fd = watches_target ? recorder->target.descriptor : -1;
+    struct pollfd *watched = recorder->watched;
+    bool watches_target = watched[WATCH_LAUNCHER].fd < 0 && !recorder->ended_at;
+    watched[WATCH_TARGET].fd = watches_target ? recorder->target.descriptor : -1;
     uint64_t deadline =
         MIN(intake_deadline(&recorder->intake), steering_deadline(&recorder->steering));
     wake_launcher(recorder);
-    poll(sources, SOURCE_COUNT, (int)howmany(subtract_or_zero(deadline, clock_now()), MILLISECOND));
-    if (sources[SOURCE_LAUNCHER].revents)
-        serve_launcher(recorder, &sources[SOURCE_LAUNCHER]);
-    if (sources[SOURCE_SIGNALS].revents)
+    poll(watched, WATCH_COUNT, (int)howmany(subtract_or_zero(deadline, clock_now()), MILLISECOND));
+    if (watched[WATCH_LAUNCHER].revents)
+        serve_launcher(recorder, &watched[WATCH_LAUNCHER]);
+    if (watched[WATCH_SIGNALS].revents)
         recorder->interruption = "a signal to the collector";
     if (!recorder->ended_at && recorder->end.is_known)
         recorder->ended_at = recorder->end.time;
@@ -184,14 +189,19 @@ static struct error *steer(struct recorder *recorder)
         TRY(steering_begin(steering, recording->tracker.start, recorder->intake.batch));
     if (recorder->interruption)
         TRY(steering_stop(steering, recorder->interruption, recorder->intake.batch));
-    TRY(steering_update(steering, recorder->sources[SOURCE_CONTROL].revents, progress,
+    TRY(steering_update(steering, recorder->watched[WATCH_CONTROL].revents, progress,
                         recorder->intake.batch));
+    /* The program goes on when these are let go. */
+    struct sampler *runtime = sources_runtime(&recorder->sources);
+    SCOPED(pleas_deinit) plea_vector pleas = runtime ? TAKE(runtime->pleas) : (plea_vector){0};
+    vector_each (plea, &pleas)
+        TRY(steering_set_paused(steering, plea->is_for_pause, clock_now(), recorder->intake.batch));
     return intake_set_paused(&recorder->intake, steering->is_paused);
 }
 
 static bool is_over(const struct recorder *recorder)
 {
-    const struct sampler *sampler = recorder->sampler;
+    const struct sampler *sampler = recorder->sources.members[ROLE_SAMPLER];
     bool target_ended = recorder->ended_at || sampler->target_is_leaving;
     return recorder->steering.is_stopped || recorder->recording.failed ||
            (target_ended && (recorder->settings->follow == FOLLOW_ROOT || !sampler->has_tasks));
@@ -199,7 +209,7 @@ static bool is_over(const struct recorder *recorder)
 
 static void detach(struct recorder *recorder)
 {
-    int *channel = &recorder->sources[SOURCE_LAUNCHER].fd;
+    int *channel = &recorder->watched[WATCH_LAUNCHER].fd;
     detaching_print(recorder->settings, recorder->result_path);
     descriptors_silence(STDERR_FILENO);
     setsid();
@@ -243,7 +253,7 @@ static struct error *record(struct recorder *recorder)
     intake_submit(&recorder->intake, true);
     bool ended_with_target = recorder->ended_at && recorder->settings->follow == FOLLOW_ROOT;
     uint64_t stop = ended_with_target ? recorder->ended_at : clock_now();
-    recorder->sampler->stop(recorder->sampler);
+    sources_stop(&recorder->sources);
     return error
                ?: recording_finish(&recorder->recording, &recorder->end, stop,
                                    recorder->steering.is_stopped);
@@ -276,9 +286,9 @@ enum recorder_outcome recorder_run(const struct settings *settings, struct new_r
     if (settings->origin != ORIGIN_ATTACHED)
         prctl(PR_SET_NAME, "dp-recorder");
     struct recorder recorder = {settings, buffer_text(&result->path), .steering.listener = -1};
-    for (enum source source = 0; source < SOURCE_COUNT; source++)
-        recorder.sources[source] =
-            (struct pollfd){source == SOURCE_LAUNCHER ? channel : -1, POLLIN, 0};
+    for (enum watch watch = 0; watch < WATCH_COUNT; watch++)
+        recorder.watched[watch] =
+            (struct pollfd){watch == WATCH_LAUNCHER ? channel : -1, POLLIN, 0};
     enum recorder_outcome outcome = run(&recorder, result, target);
     /* Whoever stopped it from outside goes on when this is done. */
     if (recorder.is_detached)

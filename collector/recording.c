@@ -5,6 +5,7 @@
 #include "base/host.h"
 #include "base/options.h"
 #include "base/scope.h"
+#include "collector/tracing.h"
 #include "collector/wait_watcher.h"
 
 /* Batches come within 350 ms of each other, so this keeps the promise of one flush a second. */
@@ -44,7 +45,13 @@ static void record_counts(struct process_table *table, const struct final_tallie
 static struct error *process(struct recording *recording, struct batch *batch)
 {
     struct tracker *tracker = &recording->tracker;
-    TRY(tracker_observe(tracker, batch));
+    tracker_count_losses(tracker, batch);
+    for (size_t next = 0; next < batch->observations.count;) {
+        TRY(tracker_observe(tracker, batch, &next));
+        if (next < batch->observations.count)
+            TRY(flush(recording, (struct raw_progress){clock_now() - tracker->start}));
+    }
+    TRY(checksummer_collect(&tracker->checksummer));
     batch->top = tracker->top;
     recording->samples = tracker->coverage.samples;
     recording->lost_samples = tracker->coverage.lost_samples;
@@ -82,14 +89,14 @@ static void run(void *context, struct job *job)
 static void release(struct job *job)
 {
     struct batch *batch = (struct batch *)job;
-    vector_deinit(&batch->observations);
-    buffer_deinit(&batch->data);
+    batch_deinit(batch);
     free(batch);
 }
 
 static void record_streams(struct raw_writer *writer, const struct settings *settings,
-                           const struct sampler *sampler)
+                           const struct sources *sources)
 {
+    const struct sampler *sampler = sources->members[ROLE_SAMPLER];
     struct raw_stream samples = {METRIC_SAMPLED, STREAM_CPU_TIME, "cpu-time", "nanoseconds",
                                  settings_period(settings)};
     if (!settings_samples_time(settings))
@@ -101,6 +108,12 @@ static void record_streams(struct raw_writer *writer, const struct settings *set
             writer, &raw_stream_type,
             &(struct raw_stream){METRIC_WAITED, STREAM_WAIT, "wait-time", "nanoseconds",
                                  .description = bytes_of_text(wait_watcher_method(sampler))});
+    if (settings->traces_io)
+        raw_writer_record(writer, &raw_stream_type,
+                          &(struct raw_stream){METRIC_IO, STREAM_IO, "io", "nanoseconds"});
+    if (sources->traces_kernel)
+        raw_writer_record(writer, &raw_stream_type,
+                          &(struct raw_stream){METRIC_KERNEL, STREAM_KERNEL_EVENT, "kernel"});
 }
 
 static struct error *write_header(struct recording *recording, const struct settings *settings,
@@ -108,6 +121,7 @@ static struct error *write_header(struct recording *recording, const struct sett
 {
     struct raw_writer *writer = &recording->tracker.writer;
     const struct placement *placement = &settings->placement;
+    const struct sampler *sampler = facts.sources->members[ROLE_SAMPLER];
     struct utsname system = {0};
     uname(&system);
     SCOPED(buffer_deinit) struct buffer text = {0};
@@ -124,9 +138,9 @@ static struct error *write_header(struct recording *recording, const struct sett
         .version = DEFPROF_VERSION,
         .command = buffer_bytes(&settings->command_words),
         .directory = directory,
-        .sampler = facts.sampler->name,
+        .sampler = sampler->name,
         .finalization_mode = finalization_mode_names[settings->finalization_mode],
-        .stack_size = facts.sampler->stack_size,
+        .stack_size = sampler->stack_size,
         .cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
         .rank = placement->rank,
         .ranks = placement->known_ranks,
@@ -137,10 +151,9 @@ static struct error *write_header(struct recording *recording, const struct sett
         .profiled_ranks = placement->profiled_ranks,
     };
     raw_writer_record(writer, &raw_run_type, &run);
-    record_streams(writer, settings, facts.sampler);
-    if (facts.sampler->fallback_cause)
-        raw_writer_note(writer, buffer_format(&text, "using the timer sampler: %s",
-                                              facts.sampler->fallback_cause->message));
+    record_streams(writer, settings, facts.sources);
+    for (struct cursor notes = cursor_over(buffer_bytes(&facts.sources->notes)); notes.left;)
+        raw_writer_note(writer, cursor_text(&notes));
     return flush(recording, (struct raw_progress){0});
 }
 
@@ -148,18 +161,22 @@ struct error *recording_init(struct recording *recording, const struct settings 
                              struct run_facts facts, struct new_result *result)
 {
     struct tracker *tracker = &recording->tracker;
+    const struct sampler *sampler = facts.sources->members[ROLE_SAMPLER];
     uint64_t realtime = clock_read(CLOCK_REALTIME);
     TRY(tracker_init(tracker, clock_now(), settings->finalization_mode != MODE_NONE,
-                     facts.sampler->sees_kernel ? PROCESS_SAMPLES_SYSTEM_TIME : 0));
+                     sampler->sees_kernel ? PROCESS_SAMPLES_SYSTEM_TIME : 0));
     TRY(counting_init(&tracker->processes.counting, &tracker->writer, settings, facts.target));
     tracker->checksummer.keep_in = buffer_text(&result->path);
     tracker->checksummer.keeps_all = settings->keeps_binaries;
     if (settings->placement.collectors_here > 1)
         tracker->checksummer.board.job = settings->placement.claimant.job;
     tracker->coverage.period = settings_period(settings);
-    tracker->coverage.traits = coverage_traits_of(facts.sampler->name) |
+    tracker->coverage.traits = coverage_traits_of(sampler->name) |
                                (settings_samples_time(settings) ? 0 : COVERAGE_COUNTS_EVENTS) |
-                               (settings->records_waits ? COVERAGE_HAS_WAITS : 0);
+                               (settings->records_waits ? COVERAGE_HAS_WAITS : 0) |
+                               (settings->traces_io ? COVERAGE_HAS_IO : 0) |
+                               (facts.sources->traces_kernel ? COVERAGE_HAS_KERNEL_EVENTS : 0);
+    tracker->is_paused = tracker->was_paused = settings->resume_at > 0;
     TRY(output_init(&recording->output, result, settings->stage_directory));
     TRY(write_header(recording, settings, facts, realtime));
     return worker_init(&recording->worker, run, recording);
@@ -173,7 +190,7 @@ struct batch *recording_next_batch(struct recording *recording, size_t *room)
         if (batch)
             release(&batch->job);
         batch = (struct batch *)job;
-        recording->backlog -= batch->data.size;
+        recording->backlog -= batch_size(batch);
     }
     *room = subtract_or_zero(LARGEST_BACKLOG, recording->backlog);
     if (!batch)
@@ -186,7 +203,7 @@ struct batch *recording_next_batch(struct recording *recording, size_t *room)
 
 void recording_submit(struct recording *recording, struct batch *batch)
 {
-    recording->backlog += batch->data.size;
+    recording->backlog += batch_size(batch);
     worker_submit(&recording->worker, &batch->job);
 }
 
@@ -211,6 +228,7 @@ static struct error *write_end(struct recording *recording, const struct target_
                                bool is_cut_short)
 {
     struct tracker *tracker = &recording->tracker;
+    TRY(tracing_finish(tracker, tracker->start + tracker->coverage.elapsed));
     TRY(checksummer_finish(&tracker->checksummer));
     record_counts(&tracker->processes,
                   &(struct final_tallies){end->own.tallies, end->family.tallies});

@@ -6,7 +6,7 @@
 
 #include "collector/channel.h"
 #include "collector/output.h"
-#include "collector/sampler.h"
+#include "collector/sources.h"
 #include "collector/tracker.h"
 #include "store/new_result.h"
 
@@ -31,7 +31,7 @@ struct recording {
 
 /* What goes into the header, beside the settings. */
 struct run_facts {
-    const struct sampler *sampler;
+    const struct sources *sources;
     uint32_t target;
     const char *control_address;
 };

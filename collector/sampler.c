@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "collector/perf/sampler.h"
-#include "collector/timer/sampler.h"
+#include "collector/receiver/receiver.h"
 
 struct error *sampler_open(const struct settings *settings, uint32_t target,
                            struct sampler **sampler)
@@ -24,11 +24,19 @@ struct error *sampler_open(const struct settings *settings, uint32_t target,
     return NULL;
 }
 
+void pleas_deinit(plea_vector *pleas)
+{
+    vector_each (plea, pleas)
+        close(plea->connection);
+    vector_deinit(pleas);
+}
+
 void sampler_close(struct sampler **sampler)
 {
     if (!*sampler)
         return;
     error_clear(&(*sampler)->fallback_cause);
+    pleas_deinit(&(*sampler)->pleas);
     close_descriptor(&(*sampler)->descriptor);
     (*sampler)->stop(*sampler);
     (*sampler)->release(*sampler);

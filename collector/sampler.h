@@ -1,8 +1,11 @@
-/* What the recorder needs from a source of samples, and the choice between the two that there are.
+/*
+ * What the recorder needs from a source of observations, and the choice between the two that take
+ * samples. Companions, which trace beside one of those, have the same form.
  */
 #pragma once
 
 #include "collector/family.h"
+#include "collector/runtime/protocol.h"
 #include "collector/settings.h"
 
 struct drain_request {
@@ -12,12 +15,22 @@ struct drain_request {
     bool is_paused;
     /* Nothing may be held back for later. */
     bool is_last;
+    /* Read before any source is drained. What happened from then on waits for the next drain. */
+    uint64_t horizon;
 };
 
 /* What the target needs in its environment to be sampled. Empty texts mean nothing. */
 struct preload {
-    char library[1024], connection[128];
+    char library[1024], connection[RUNTIME_LONGEST_CONNECTION];
 };
+
+/* The program asks for a pause or its end, and waits until the connection is closed. */
+struct plea {
+    int connection;
+    bool is_for_pause;
+};
+
+typedef VECTOR(struct plea) plea_vector;
 
 /* The first member of each sampler's own struct. */
 struct sampler {
@@ -48,9 +61,12 @@ struct sampler {
     bool has_tasks;
     /* The target is in its exit, and waits there until the sampler is released or drained again. */
     bool target_is_leaving;
+    /* For the recorder to take. */
+    plea_vector pleas;
 };
 
 /* For a launched target, sampling starts when it next calls exec. */
 MUST_CHECK struct error *sampler_open(const struct settings *settings, uint32_t target,
                                       struct sampler **sampler);
+void pleas_deinit(plea_vector *pleas);
 void sampler_close(struct sampler **sampler);

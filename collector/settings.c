@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "collector/family.h"
 #include "collector/runtime/protocol.h"
+#include "collector/trace_settings.h"
 #include "store/result.h"
 
 enum {
@@ -23,7 +24,7 @@ static const char *const sampler_names[] = {"auto", "perf", "timer", NULL};
 /* Options as they were typed, where the settings hold them in another form. */
 struct typed {
     const char *event, *counters, *ranks, *job_id;
-    text_vector labels;
+    text_vector labels, data_directories, tracepoints;
     uint64_t target_pid;
     /* Negative if not given. */
     double resume_after, duration, data_limit;
@@ -33,6 +34,8 @@ struct typed {
 static void typed_deinit(struct typed *typed)
 {
     vector_deinit(&typed->labels);
+    vector_deinit(&typed->data_directories);
+    vector_deinit(&typed->tracepoints);
 }
 
 static struct error *add_counter(struct settings *settings, const char *name)
@@ -181,6 +184,14 @@ static struct option_table describe_options(struct settings *settings, struct ty
         {"counters", NULL, "NAME,...",
          "count these events, or none, in place of the usual hardware events",
          .text = &typed->counters},
+        {"io", .help = "also trace the calls on files, for 'defprof report io'",
+         .flag = &settings->traces_io},
+        {"data-dir", NULL, "DIR:DIR",
+         "trace only the files under these, or all (default: all but /proc, /sys and /dev); implies -io",
+         .list = &typed->data_directories},
+        {"trace-event", NULL, "NAME,...",
+         "also record these tracepoints of the kernel, such as sched_switch",
+         .list = &typed->tracepoints},
         {"start-paused", .help = "take no samples until 'defprof control resume'",
          .flag = &typed->starts_paused},
         {"resume-after", NULL, "SEC", "start paused, and resume after this time",
@@ -234,7 +245,7 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
         .operands_end_options = true,
         .reads_environment = true,
     };
-    TRY(command_line_parse(&line, arguments));
+    TRY(trace_settings_heed_dftracer(settings) ?: command_line_parse(&line, arguments));
     settings->quiet = line.quiet;
     settings->checks_host &= !line.answered;
     if (line.answered || settings->checks_host)
@@ -246,13 +257,16 @@ struct error *settings_parse(struct settings *settings, char *const *arguments)
     TRY(take_limits(settings, &typed));
     TRY(take_labels(settings, &typed));
     TRY(placement_init(&settings->placement, typed.job_id, typed.ranks));
-    return take_target(settings, &typed, arguments - line.operands.count);
+    TRY(take_target(settings, &typed, arguments - line.operands.count));
+    return trace_settings_take(settings, &typed.data_directories, &typed.tracepoints);
 }
 
 void settings_deinit(struct settings *settings)
 {
     vector_deinit(&settings->search_directories);
     vector_deinit(&settings->counters);
+    vector_deinit(&settings->tracepoints);
+    buffer_deinit(&settings->data_directories);
     buffer_deinit(&settings->command_words);
     buffer_deinit(&settings->labels);
     placement_deinit(&settings->placement);

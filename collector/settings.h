@@ -60,6 +60,12 @@ struct settings {
     uint64_t event_period;
     VECTOR(struct perf_event) counters;
     bool chose_counters, records_waits;
+    bool traces_io;
+    /* For the runtime; see RUNTIME_CONNECTION_VARIABLE. */
+    struct buffer data_directories;
+    /* As they were typed; and whether sched_switch is among them. */
+    text_vector tracepoints;
+    bool traces_switches;
 
     /* Times from the start, and bytes. UINT64_MAX is never, or no limit. */
     uint64_t resume_at, duration, data_limit;

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "collector/moved_text.h"
+#include "collector/runtime/protocol.h"
 
 enum {
     /* The loader's first frame and the program's do not start at quite the same place. */
@@ -166,6 +167,7 @@ struct error *stacks_add_sample(struct tracker *tracker, const struct batch *bat
         .thread = thread->id,
         .cpu = observation->sample.cpu,
         .flags = in_kernel ? EVENT_IN_KERNEL : 0,
+        .region = open_regions_innermost(&tracker->regions, observation->tid),
     };
     TRY(find_stack(tracker, batch, observation, process) ?: intern_stack(tracker, &sample.node));
     if (!(coverage->traits & COVERAGE_COUNTS_EVENTS))
@@ -182,13 +184,17 @@ struct error *stacks_add_wait(struct tracker *tracker, const struct batch *batch
     struct thread *thread;
     TRY(process_table_thread(&tracker->processes, process, observation->tid, process->name,
                              &thread));
+    /* A wait may be reported only after its thread has gone on, so its region goes with its stack.
+     */
+    if (observation->kind == OBSERVED_WAIT_STACK || !observation->wait.has_stack)
+        thread->wait_region = open_regions_innermost(&tracker->regions, observation->tid);
     if (observation->kind == OBSERVED_WAIT_STACK)
         return find_stack(tracker, batch, observation, process)
                    ?: intern_stack(tracker, &thread->wait_node);
     /* Whole microseconds take fewer bytes. */
     uint64_t duration = (observation->wait.duration + MICROSECOND / 2) / MICROSECOND * MICROSECOND;
     struct event wait = {subtract_or_zero(observation->time, tracker->start + duration), duration,
-                         thread->id, thread->wait_node};
+                         thread->id, thread->wait_node, .region = thread->wait_region};
     if (!observation->wait.has_stack || !thread->wait_node) {
         wait.flags = EVENT_UNPLACED;
         tracker->coverage.waited_unplaced += duration;
@@ -196,4 +202,25 @@ struct error *stacks_add_wait(struct tracker *tracker, const struct batch *batch
     }
     tracker->coverage.waited += duration;
     return raw_writer_event(&tracker->writer, METRIC_WAITED, wait);
+}
+
+struct error *stacks_find_call(struct tracker *tracker, const struct observation *observation,
+                               struct process *process, uint64_t caller, struct bytes sample,
+                               uint32_t *node)
+{
+    struct unwinder *unwinder = &tracker->unwinder;
+    unwinder->frames.count = 0;
+    if (process && sample.size > sizeof(struct runtime_sample)) {
+        struct registers registers;
+        memcpy(&registers, sample.data, sizeof(registers));
+        struct stack_copy copy = {registers.values[architecture.sp],
+                                  bytes_slice(sample, sizeof(struct runtime_sample), SIZE_MAX)};
+        TRY(unwind_anywhere(tracker, process, observation->time, &registers, copy));
+        drop_own_frames(unwinder);
+    }
+    if (process && !unwinder->frames.count)
+        TRY(unwind_one(unwinder, &process->space, observation->time, caller));
+    if (!unwinder->frames.count)
+        TRY(use_stand_in(tracker, MODULE_UNKNOWN));
+    return intern_stack(tracker, node);
 }

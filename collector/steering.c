@@ -34,8 +34,8 @@ static uint64_t time_collected(const struct steering *steering, uint64_t now)
     return steering->collected + (steering->is_paused ? 0 : now - steering->changed_at);
 }
 
-static struct error *set_paused(struct steering *steering, bool is_paused, uint64_t now,
-                                struct batch *batch)
+struct error *steering_set_paused(struct steering *steering, bool is_paused, uint64_t now,
+                                  struct batch *batch)
 {
     steering->resume_at = UINT64_MAX;
     if (steering->is_paused == is_paused)
@@ -50,7 +50,7 @@ struct error *steering_begin(struct steering *steering, uint64_t start, struct b
 {
     uint64_t delay = steering->settings->resume_at;
     steering->start = steering->changed_at = start;
-    TRY(set_paused(steering, delay > 0, start, batch));
+    TRY(steering_set_paused(steering, delay > 0, start, batch));
     steering->resume_at = delay == 0 || delay == UINT64_MAX ? UINT64_MAX : start + delay;
     return NULL;
 }
@@ -76,7 +76,7 @@ static struct error *obey(struct steering *steering, const struct control_reques
                           struct batch *batch)
 {
     if (request->verb == CONTROL_PAUSE || request->verb == CONTROL_RESUME)
-        return set_paused(steering, request->verb == CONTROL_PAUSE, clock_now(), batch);
+        return steering_set_paused(steering, request->verb == CONTROL_PAUSE, clock_now(), batch);
     if (request->verb == CONTROL_MARK)
         return add_mark(MARK_USER, clock_now(), request->text, batch);
     return request->verb == CONTROL_STOP ? steering_stop(steering, "'defprof control stop'", batch)
@@ -131,7 +131,7 @@ struct error *steering_update(struct steering *steering, bool has_callers,
     const struct settings *settings = steering->settings;
     uint64_t now = clock_now();
     if (now >= steering->resume_at)
-        TRY(set_paused(steering, false, now, batch));
+        TRY(steering_set_paused(steering, false, now, batch));
     if (time_collected(steering, now) >= settings->duration)
         TRY(steering_stop(steering, "the end of -duration", batch));
     if (progress.raw_bytes >= settings->data_limit && !steering->is_stopped) {

@@ -34,6 +34,8 @@ uint64_t steering_deadline(const struct steering *steering);
  */
 MUST_CHECK struct error *steering_update(struct steering *steering, bool has_callers,
                                          struct control_reply progress, struct batch *batch);
+MUST_CHECK struct error *steering_set_paused(struct steering *steering, bool is_paused,
+                                             uint64_t now, struct batch *batch);
 MUST_CHECK struct error *steering_stop(struct steering *steering, const char *reason,
                                        struct batch *batch);
 /* Lets those go who wait for the end. */

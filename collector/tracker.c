@@ -3,25 +3,22 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "collector/kernel_events.h"
 #include "collector/stacks.h"
+#include "collector/tracing.h"
 
 struct error *tracker_init(struct tracker *tracker, uint64_t start, bool wants_checksums,
                            uint64_t process_flags)
 {
     tracker->start = start;
     tracker->wants_checksums = wants_checksums;
-    tracker->modules.writer = tracker->processes.writer = &tracker->writer;
+    tracker->names.writer = tracker->modules.writer = tracker->processes.writer = &tracker->writer;
     tracker->processes.flags = process_flags;
     if (!procfs_is_ours())
         raw_writer_note(&tracker->writer,
                         "/proc is missing or belongs to another pid namespace, so "
                         "the CPU times of child processes are estimates");
     return checksummer_init(&tracker->checksummer, &tracker->writer);
-}
-
-static uint64_t time_in_run(const struct tracker *tracker, const struct observation *observation)
-{
-    return subtract_or_zero(observation->time, tracker->start);
 }
 
 static bool is_known(const struct address_space *space, const struct mapping_report *report)
@@ -82,7 +79,7 @@ static struct error *process_of(struct tracker *tracker, const struct observatio
     struct process_status status = {0};
     procfs_status(observation->pid, &status);
     TRY(process_table_add(&tracker->processes, observation->pid, status.parent_pid, status.name,
-                          time_in_run(tracker, observation), process));
+                          tracker_time_in_run(tracker, observation->time), process));
     bool mappings_follow =
         observation->kind == OBSERVED_EXEC || observation->kind == OBSERVED_FOUND;
     return mappings_follow ? NULL : reread_maps(tracker, *process);
@@ -101,7 +98,7 @@ static struct error *observe_fork(struct tracker *tracker, const struct observat
         TRY(process_of(tracker, observation, &process));
     } else if (observation->pid != parent->pid) {
         TRY(process_table_add(table, observation->pid, parent->pid, creator.name,
-                              time_in_run(tracker, observation), &process));
+                              tracker_time_in_run(tracker, observation->time), &process));
         TRY(address_space_copy(&process->space, &parent->space));
     }
     return process_table_thread(table, process, observation->tid,
@@ -138,11 +135,13 @@ static struct error *observe_unmapping(struct tracker *tracker,
 static void observe_mark(struct tracker *tracker, const struct observation *observation,
                          const char *text)
 {
-    uint64_t time = time_in_run(tracker, observation);
-    tracker->coverage.paused = tracker_paused_time(tracker, time);
-    tracker->marked_at = time;
-    if (observation->mark_kind == MARK_PAUSE || observation->mark_kind == MARK_RESUME)
+    uint64_t time = tracker_time_in_run(tracker, observation->time);
+    if (observation->mark_kind == MARK_PAUSE || observation->mark_kind == MARK_RESUME) {
+        tracker->coverage.paused = tracker_paused_time(tracker, time);
+        tracker->toggled_at = time;
+        tracker->was_paused = tracker->is_paused;
         tracker->is_paused = observation->mark_kind == MARK_PAUSE;
+    }
     raw_writer_record(&tracker->writer, &raw_mark_type,
                       &(struct raw_mark){time, observation->mark_kind, text});
 }
@@ -150,7 +149,7 @@ static void observe_mark(struct tracker *tracker, const struct observation *obse
 uint64_t tracker_paused_time(const struct tracker *tracker, uint64_t time)
 {
     return tracker->coverage.paused +
-           (tracker->is_paused ? subtract_or_zero(time, tracker->marked_at) : 0);
+           (tracker->is_paused ? subtract_or_zero(time, tracker->toggled_at) : 0);
 }
 
 /* For the kinds that add their process if it is new. */
@@ -175,7 +174,8 @@ static struct error *observe_in_process(struct tracker *tracker, const struct ba
         return observation->is_last_thread ? process_table_discount_past(table, process) : NULL;
     default:
         tracker->top.tid = 0;
-        return process_table_exec(table, process, name);
+        return tracing_end_threads(tracker, observation, 0)
+                   ?: process_table_exec(table, process, name);
     }
 }
 
@@ -192,8 +192,10 @@ static struct error *observe(struct tracker *tracker, const struct batch *batch,
     case OBSERVED_FORK:
         return observe_fork(tracker, observation);
     case OBSERVED_EXIT:
+        TRY(tracing_end_threads(tracker, observation, observation->tid));
         return process ? process_table_exit(table, process, observation->tid) : NULL;
     case OBSERVED_END:
+        TRY(tracing_end_threads(tracker, observation, 0));
         return process ? process_table_end(table, process) : NULL;
     case OBSERVED_WAIT_STACK:
     case OBSERVED_WAIT:
@@ -202,6 +204,15 @@ static struct error *observe(struct tracker *tracker, const struct batch *batch,
         if (process && contents.data)
             process_table_settle(process, memcpy(&usage, contents.data, sizeof(usage)));
         return NULL;
+    case OBSERVED_TRACED:
+        return tracing_add_record(tracker, observation, contents, process);
+    case OBSERVED_TRACEPOINT:
+    case OBSERVED_KERNEL_EVENT:
+    case OBSERVED_SWITCH:
+        return kernel_events_add(tracker, observation, contents, process);
+    case OBSERVED_BLOCKING:
+    case OBSERVED_PREEMPTION:
+    case OBSERVED_RUNNING:
     case OBSERVED_WAITED_IN_ALL:
         return NULL;
     case OBSERVED_NOTE:
@@ -226,8 +237,9 @@ static void prefetch(struct bytes stack)
         __builtin_prefetch(stack.data + offset);
 }
 
-struct error *tracker_observe(struct tracker *tracker, const struct batch *batch)
+void tracker_count_losses(struct tracker *tracker, const struct batch *batch)
 {
+    tracker->lost_kernel_events += batch->lost_kernel_events;
     tracker->coverage.lost_samples += batch->lost_samples;
     tracker->coverage.skipped +=
         tracker->coverage.traits & COVERAGE_COUNTS_EVENTS ? 0 : batch->skipped;
@@ -236,12 +248,22 @@ struct error *tracker_observe(struct tracker *tracker, const struct batch *batch
             &tracker->writer,
             "the kernel took fewer samples than were asked for "
             "(kernel.perf_event_max_sample_rate), so times are too low; lower -frequency");
-    vector_each (observation, &batch->observations) {
-        if (observation != vector_last(&batch->observations))
+}
+
+struct error *tracker_observe(struct tracker *tracker, const struct batch *batch, size_t *next)
+{
+    enum {
+        CHECK_INTERVAL = 128
+    };
+    while (*next < batch->observations.count) {
+        const struct observation *observation = &batch->observations.items[(*next)++];
+        if (*next < batch->observations.count)
             prefetch(batch_bytes(batch, observation[1].contents));
         TRY(observe(tracker, batch, observation));
+        if (*next % CHECK_INTERVAL == 0 && raw_writer_is_full(&tracker->writer))
+            break;
     }
-    return checksummer_collect(&tracker->checksummer);
+    return NULL;
 }
 
 void tracker_forget(struct tracker *tracker)
@@ -256,6 +278,8 @@ void tracker_deinit(struct tracker *tracker)
     checksummer_deinit(&tracker->checksummer);
     process_table_deinit(&tracker->processes);
     module_table_deinit(&tracker->modules);
+    name_book_deinit(&tracker->names);
+    open_regions_deinit(&tracker->regions);
     unwinder_deinit(&tracker->unwinder);
     raw_writer_deinit(&tracker->writer);
 }

@@ -42,6 +42,13 @@ static void add_coverage(struct coverage *sum, const struct coverage *later)
     sum->skipped += later->skipped;
     sum->waited += later->waited;
     sum->waited_unplaced += later->waited_unplaced;
+    sum->io_calls += later->io_calls;
+    sum->io_time += later->io_time;
+    sum->bytes_read += later->bytes_read;
+    sum->bytes_written += later->bytes_written;
+    sum->regions += later->regions;
+    sum->kernel_events += later->kernel_events;
+    sum->summed += later->summed;
 }
 
 void partial_add_totals(struct partial *partial, const struct profile_totals *later)
@@ -99,6 +106,8 @@ static void renumber_texts(struct profile *later, const index_vector *ids)
         RENUMBER(process->name);
     vector_each (thread, &later->threads)
         RENUMBER(thread->name);
+    vector_each (name, &later->names)
+        RENUMBER(name->text);
     vector_each (count, &later->counts) {
         RENUMBER(count->name);
         RENUMBER(count->remark);
@@ -115,9 +124,10 @@ static void renumber_texts(struct profile *later, const index_vector *ids)
 static struct error *append_rows(struct profile *profile, struct profile *later)
 {
     uint32_t runs = (uint32_t)profile->runs.count, threads = (uint32_t)profile->threads.count;
-    uint32_t processes = (uint32_t)profile->processes.count;
+    uint32_t processes = (uint32_t)profile->processes.count, names = (uint32_t)profile->names.count;
     vector_each (run, &later->runs) {
         run->first_thread += threads;
+        run->earlier_names += names;
         TRY(vector_push(&profile->runs, *run));
     }
     vector_each (process, &later->processes) {
@@ -127,6 +137,10 @@ static struct error *append_rows(struct profile *profile, struct profile *later)
     vector_each (thread, &later->threads) {
         thread->process += processes;
         TRY(vector_push(&profile->threads, *thread));
+    }
+    vector_each (name, &later->names) {
+        name->parent += name->parent ? names : 0;
+        TRY(vector_push(&profile->names, *name));
     }
     vector_each (count, &later->counts) {
         count->process += count->process == NO_INDEX ? 0 : processes;

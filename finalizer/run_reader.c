@@ -18,7 +18,7 @@ static void end_file_state(struct file_state *file)
 
 void run_reader_init(struct run_reader *reader, struct partial *partial)
 {
-    *reader = (struct run_reader){partial, &partial->profile};
+    *reader = (struct run_reader){partial, &partial->profile, .names = {&partial->profile}};
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         reader->blocks[metric] = (struct block_writer){reader->profile, partial->samples, metric};
 }
@@ -28,6 +28,8 @@ void run_reader_deinit(struct run_reader *reader)
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         block_writer_deinit(&reader->blocks[metric]);
     vector_deinit(&reader->samples);
+    buffer_deinit(&reader->payloads);
+    name_table_deinit(&reader->names);
     end_file_state(&reader->file);
 }
 
@@ -94,6 +96,13 @@ static struct error *read_stream(struct run_reader *reader, const struct record 
         metric = METRIC_WAITED;
         reader->file.totals.coverage.traits |= COVERAGE_HAS_WAITS;
         TRY(pool_intern(&profile->strings, stream.description, &reader->file.totals.wait_method));
+    }
+    if (stream.kind == STREAM_REGION)
+        metric = METRIC_REGIONS;
+    if (stream.kind == STREAM_IO || stream.kind == STREAM_KERNEL_EVENT) {
+        metric = stream.kind == STREAM_IO ? METRIC_IO : METRIC_KERNEL;
+        reader->file.totals.coverage.traits |=
+            metric == METRIC_IO ? COVERAGE_HAS_IO : COVERAGE_HAS_KERNEL_EVENTS;
     }
     return map_put(&reader->file.metrics, stream.id, metric);
 }
@@ -192,6 +201,32 @@ static struct error *read_mark(struct run_reader *reader, const struct record *r
     return profile_intern(profile, raw.text, &mark.text) ?: vector_push(&profile->marks, mark);
 }
 
+static struct error *read_name(struct run_reader *reader, const struct record *record)
+{
+    struct raw_name raw;
+    SCOPED(error_clear) struct error *problem = NULL;
+    TRY(record_decode(record, &raw_name_type, &raw));
+    TRY(name_table_define(&reader->names, &raw, &problem));
+    return problem ? notes_add(&reader->partial->notes, note_of(&reader->file, NOTE_OF_RUN),
+                               "the fields of the kernel event %s are left out: %s", raw.text,
+                               problem->message)
+                   : NULL;
+}
+
+static struct error *place_traced_events(struct run_reader *reader, enum metric metric)
+{
+    struct file_state *file = &reader->file;
+    vector_each (event, &reader->samples) {
+        TRY(find_thread(reader, event->thread, UINT64_MAX, &event->thread));
+        event->thread -= file->run.first_thread;
+        event->time += file->run.start - reader->profile->totals.start;
+        if (metric_has_stacks(metric))
+            TRY(call_tree_translate(&reader->partial->tree, &event->node));
+        coverage_add_traced(&file->totals.coverage, metric, event);
+    }
+    return NULL;
+}
+
 /* Gives the events the profile's ids and times, and adds them up. */
 static struct error *place_events(struct run_reader *reader, enum metric metric)
 {
@@ -234,12 +269,15 @@ static struct error *read_events(struct run_reader *reader, const struct record 
     /* Events that were read before are a piece of the file that is there twice. */
     if (metric >= METRIC_COUNT || raw.first < file->streams[metric].taken)
         return NULL;
-    reader->samples.count = 0;
-    TRY(events_decode(&raw, &reader->samples));
-    TRY(place_events(reader, (enum metric)metric));
+    reader->samples.count = reader->payloads.size = 0;
+    TRY(events_decode(&raw, &reader->samples, &reader->payloads));
+    TRY(name_table_translate(&reader->names, (enum metric)metric, &reader->samples,
+                             &reader->payloads));
+    TRY((metric < TOTALLED_METRICS ? place_events : place_traced_events)(reader,
+                                                                         (enum metric)metric));
     file->streams[metric].read += raw.count;
     file->streams[metric].taken = raw.first + raw.count;
-    return block_writer_add(&reader->blocks[metric], &reader->samples);
+    return block_writer_add(&reader->blocks[metric], &reader->samples, &reader->payloads);
 }
 
 static struct error *visit_record(void *context, const struct record *record)
@@ -279,6 +317,8 @@ static struct error *visit_record(void *context, const struct record *record)
         return read_count(reader, record);
     case RAW_MARK:
         return read_mark(reader, record);
+    case RAW_NAME:
+        return read_name(reader, record);
     case RAW_PROGRESS:
         TRY(record_decode(record, &raw_progress_type, &raw.progress));
         reader->file.progress = raw.progress;
@@ -301,6 +341,14 @@ static struct error *note_damage(struct run_reader *reader, const struct result_
                       raw->name, damage->bytes + (progress->finished ? damage->cut_bytes : 0),
                       progress->finished ? "" : "at least ", missing,
                       missing == 1 ? " is" : "s are"));
+    uint64_t traced = 0;
+    for (enum metric metric = TOTALLED_METRICS; metric < METRIC_COUNT; metric++)
+        traced += reader->file.streams[metric].taken - reader->file.streams[metric].read;
+    if (traced)
+        TRY(notes_add(notes, note,
+                      "at least %" PRIu64
+                      " traced events of %s are lost to damage, so their totals are too low",
+                      traced, raw->name));
     /* Ranks that were cut off are named together. */
     if (progress->finished || note.rank != NO_INDEX)
         return NULL;
@@ -320,6 +368,8 @@ static struct error *add_run(struct run_reader *reader, const struct result_file
     const struct stream_state *samples = &file->streams[METRIC_SAMPLED];
     bool is_ignored = map_get(&file->metrics, METRIC_SAMPLED) == METRIC_COUNT;
     uint64_t taken = is_ignored ? 0 : MAX(samples->taken, file->progress.samples);
+    file->run.earlier_names = reader->names.earlier;
+    file->run.names = (uint32_t)profile->names.count - reader->names.earlier;
     file->run.elapsed = file->progress.time;
     file->run.finished = file->progress.finished != 0;
     file->run.wait_status = (uint32_t)file->progress.wait_status;
@@ -349,6 +399,7 @@ struct error *run_reader_add(struct run_reader *reader, const struct result_file
     size_t first_process = partial->profile.processes.count;
     struct raw_damage damage = {0};
     end_file_state(file);
+    name_table_begin_file(&reader->names);
     file->index = (uint32_t)index;
     file->run.start =
         partial->tree.catalog->files.items[index].start ?: partial->profile.totals.start;

@@ -1,6 +1,7 @@
 /* Adds raw files to a partial profile, one after the other. */
 #pragma once
 
+#include "finalizer/name_table.h"
 #include "finalizer/partial.h"
 
 /* How many of a stream's events were read, and how many there were up to the last of them. */
@@ -30,6 +31,8 @@ struct run_reader {
     struct profile *profile;
     struct block_writer blocks[METRIC_COUNT];
     event_vector samples;
+    struct buffer payloads;
+    struct name_table names;
     struct file_state file;
 };
 

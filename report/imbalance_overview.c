@@ -30,6 +30,7 @@ static void append_headline(const struct overview *overview, const struct spread
     buffer_printf(out, "%s%s on %zu rank%s: %s to %s, median %s",
                   query_counts_events(query)                  ? "Events"
                   : query->selection->metric == METRIC_WAITED ? "Waiting"
+                  : query->selection->metric == METRIC_IO     ? "I/O time"
                   : query->selection->drops_system_time       ? "User time"
                                                               : "CPU time",
                   overview->saw_mpi ? " outside MPI" : "", ranks, plural(ranks),

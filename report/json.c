@@ -16,13 +16,23 @@ static int append_piece(const char *piece, size_t size, void *out)
     return 0;
 }
 
-void json_append(struct buffer *out, json_t *value)
+static void append(struct buffer *out, json_t *value, size_t flags)
 {
     /* ASCII only, so that no control character can reach a terminal this way either. */
-    size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
+    flags |= JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
     if (!value || json_dump_callback(value, append_piece, out, flags) != 0)
         out->failed = true;
     json_decref(value);
+}
+
+void json_append(struct buffer *out, json_t *value)
+{
+    append(out, value, 0);
+}
+
+void json_append_compact(struct buffer *out, json_t *value)
+{
+    append(out, value, JSON_COMPACT);
 }
 
 void json_put(json_t *object, const char *name, json_t *value)

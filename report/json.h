@@ -11,3 +11,5 @@ json_t *json_text(const char *text);
 void json_put(json_t *object, const char *name, json_t *value);
 /* Appends a value on one line, and consumes it. NULL fails the buffer. */
 void json_append(struct buffer *out, json_t *value);
+/* The same without spaces. */
+void json_append_compact(struct buffer *out, json_t *value);

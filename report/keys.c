@@ -1,12 +1,13 @@
 #include "report/keys.h"
 
+#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "report/function_names.h"
 
-const char *const key_names[] = {"function", "module",   "source-file", "source-line", "group",
-                                 "process",  "thread",   "rank",        "host",        "cpu",
-                                 "call",     "mpi-call", NULL};
+const char *const key_names[] = {"function", "module", "source-file", "source-line", "group",
+                                 "process",  "thread", "rank",        "host",        "cpu",
+                                 "region",   "file",   "call",        "mpi-call",    NULL};
 
 static const struct column key_columns[KEY_COUNT] = {
     {"function", "Function", CELL_TEXT, STYLE_LABEL | STYLE_FUNCTION},
@@ -19,9 +20,22 @@ static const struct column key_columns[KEY_COUNT] = {
     {"rank", "Rank", CELL_NUMBER, STYLE_LABEL},
     {"host", "Host", CELL_TEXT, STYLE_LABEL},
     {"cpu", "CPU", CELL_NUMBER, STYLE_LABEL},
-    {"call", "Blocked in", CELL_TEXT, STYLE_LABEL},
+    {"region", "Region", CELL_TEXT, STYLE_LABEL},
+    {"file", "File", CELL_TEXT, STYLE_LABEL | STYLE_PATH},
+    {"call", "Call", CELL_TEXT, STYLE_LABEL},
     {"mpi_call", "MPI call", CELL_TEXT, STYLE_LABEL},
 };
+
+bool key_applies(enum key key, enum metric metric)
+{
+    if (key == KEY_FILE)
+        return metric == METRIC_IO;
+    if (key == KEY_CALL)
+        return metric == METRIC_IO || metric == METRIC_WAITED;
+    if (key == KEY_CPU)
+        return metric != METRIC_IO && metric != METRIC_REGIONS;
+    return key_is_of_sample(key) || metric_has_stacks(metric);
+}
 
 static uint32_t group_of(const struct profile *profile, uint32_t function, uint32_t module)
 {
@@ -57,6 +71,12 @@ uint32_t key_of_sample(const struct profile *profile, enum key key, struct origi
         return run->rank;
     case KEY_HOST:
         return run->host;
+    case KEY_REGION:
+        return profile_name(profile, origin.region).text;
+    case KEY_FILE:
+        return profile_name(profile, origin.file).text;
+    case KEY_CALL:
+        return profile_name(profile, origin.call).text;
     default:
         return origin.cpu;
     }
@@ -93,6 +113,8 @@ const char *key_text(const struct profile *profile, enum key key, uint32_t value
     }
     if (key_columns[key].type == CELL_NUMBER)
         return buffer_format(scratch, "%u", value);
+    if (key == KEY_REGION && !value)
+        return NO_REGION_NAME;
     return value == TRUNCATED_VALUE ? TRUNCATED_NAME : profile_text(profile, value);
 }
 
@@ -105,7 +127,9 @@ bool key_equals(const struct profile *profile, enum key key, uint32_t value, con
         return true;
     if (key == KEY_FUNCTION)
         return function_is_called(text, typed);
-    if (key == KEY_SOURCE_FILE)
+    if (key == KEY_FILE && *typed == '/')
+        return path_after(text, bytes_of_text(typed));
+    if (key == KEY_SOURCE_FILE || key == KEY_FILE)
         return text_ends_with(text, typed) && text[strlen(text) - strlen(typed) - 1] == '/';
     if (!is_task(key))
         return false;
@@ -137,7 +161,8 @@ struct error *key_add_cells(struct table *table, const struct profile *profile, 
 
 const char *key_name(const struct profile *profile, enum key key, uint32_t value)
 {
-    if (key_columns[key].type == CELL_NUMBER || value == TRUNCATED_VALUE)
+    if (key_columns[key].type == CELL_NUMBER || value == TRUNCATED_VALUE ||
+        (key == KEY_REGION && !value))
         return NULL;
     return is_task(key) ? task_of(profile, key, value).name : profile_text(profile, value);
 }

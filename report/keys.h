@@ -18,7 +18,11 @@ enum key {
     KEY_RANK,
     KEY_HOST,
     KEY_CPU,
-    /* Of a wait: the function of the C library that the program called, and that blocked. */
+    /* The innermost. A filter looks at those around it too. */
+    KEY_REGION,
+    /* Of an I/O call. */
+    KEY_FILE,
+    /* That call. For a wait its stack gives it: the function of the C library that blocked. */
     KEY_CALL,
     /* Of a stack: the function through which it entered MPI, or "". */
     KEY_MPI_CALL,
@@ -30,6 +34,7 @@ extern const char *const key_names[];
 
 /* The name of the root of stacks that are cut short, and the number that stands for it. */
 #define TRUNCATED_NAME "[truncated]"
+#define NO_REGION_NAME "[none]"
 #define TRUNCATED_VALUE (NO_INDEX - 1)
 
 static inline bool key_is_of_frame(enum key key)
@@ -39,7 +44,7 @@ static inline bool key_is_of_frame(enum key key)
 
 static inline bool key_is_of_sample(enum key key)
 {
-    return key >= KEY_PROCESS && key < KEY_CALL;
+    return key >= KEY_PROCESS && key <= KEY_CALL;
 }
 
 /* Indexed by key. Those that are not grouped by are 0. */
@@ -58,7 +63,22 @@ static inline struct label label_at(const struct pool *labels, uint32_t id)
 /* Where a sample was taken. */
 struct origin {
     uint32_t process, thread, cpu;
+    /* Ids of names. */
+    uint32_t region, file, call;
 };
+
+static inline struct origin origin_of(const struct profile *profile, const struct event *event)
+{
+    return (struct origin){profile->threads.items[event->thread].process,
+                           event->thread,
+                           event->flags & EVENT_SUMMED ? 0 : event->cpu,
+                           event->region,
+                           event->subject,
+                           event->call};
+}
+
+/* Whether events of the metric have a value for it. */
+bool key_applies(enum key key, enum metric metric);
 
 /* A NULL place is the root of cut stacks. */
 uint32_t key_of_place(const struct profile *profile, enum key key,
@@ -68,8 +88,8 @@ uint32_t key_of_sample(const struct profile *profile, enum key key, struct origi
 /* How a value is shown, valid until `scratch` changes. */
 const char *key_text(const struct profile *profile, enum key key, uint32_t value,
                      struct buffer *scratch);
-/* Also true for a process's or a thread's name or number alone, for the end of a path, and
- * for a function's name in short. */
+/* Also true for a process's or a thread's name or number alone, for the end of a path or a
+ * directory that a file is under, and for a function's name in short. */
 bool key_equals(const struct profile *profile, enum key key, uint32_t value, const char *typed);
 
 /* A process and a thread have a second column, with the number alone. */

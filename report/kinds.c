@@ -23,6 +23,12 @@ const struct report_kind report_kinds[] = {
      "where threads were blocked, for a result collected with -off-cpu"},
     {"imbalance", write_imbalance, 0,
      "the slow ranks, and how each function's time is spread over ranks"},
+    {"regions", write_regions, 0, "the time in the regions that the program marks"},
+    {"io", write_io, 0, "calls, bytes and time by file, for a result collected with -io"},
+    {"events", write_events, KIND_TAKES_EVENT,
+     "a row for each kernel event, or with -event, each region or I/O call"},
+    {"residency", write_residency, KIND_TAKES_EVENT | KIND_TAKES_FIELD,
+     "each CPU's time at the values of a kernel event's -field"},
     {0},
 };
 
@@ -44,5 +50,9 @@ struct error *report_kind_check(unsigned traits, const struct report_request *re
             "-function belongs to source and bottom-up; here, use -filter function=NAME");
     if (request->interval > 0 && !(traits & KIND_TAKES_INTERVAL))
         return error_usage("-interval belongs to the timeline report");
+    if (request->event && !(traits & KIND_TAKES_EVENT))
+        return error_usage("-event belongs to the reports events and residency");
+    if (request->field && !(traits & KIND_TAKES_FIELD))
+        return error_usage("-field belongs to the residency report");
     return NULL;
 }

@@ -12,6 +12,8 @@ enum {
     KIND_TAKES_FUNCTION = 4,
     KIND_TAKES_INTERVAL = 8,
     KIND_TAKES_OBJECTION = 16,
+    KIND_TAKES_EVENT = 32,
+    KIND_TAKES_FIELD = 64,
 };
 
 struct report_kind {
@@ -27,5 +29,5 @@ extern const struct report_kind report_kinds[];
 
 /* Suggests a name if there is no such kind. */
 MUST_CHECK struct error *report_kind_find(const char *name, const struct report_kind **kind);
-/* Refuses a function or an interval that a kind with these traits would ignore. */
+/* Refuses a member of the request that a kind with these traits would ignore. */
 MUST_CHECK struct error *report_kind_check(unsigned traits, const struct report_request *request);

@@ -6,7 +6,7 @@
 struct error *label_tree_init(struct label_tree *tree, const struct profile *profile,
                               struct selection *selection)
 {
-    *tree = (struct label_tree){profile, selection,
+    *tree = (struct label_tree){profile, selection, .stackless_leaf = LEAF_UNKNOWN,
                                 .merges_neighbours = !selection_has_key(selection, KEY_FUNCTION)};
     TRY(vector_resize(&tree->frame_verdicts, profile->frames.count, 0));
     TRY(vector_resize(&tree->leaves, profile->nodes.count, 0xff));
@@ -146,13 +146,16 @@ static struct error *find_node(struct label_tree *tree, uint32_t call, uint32_t 
 static struct error *find_call(struct label_tree *tree, uint32_t *source, uint32_t *call)
 {
     struct label label = {0};
-    if (tree->mpi_calls.count)
+    if (*source < tree->mpi_calls.count)
         label.values[KEY_MPI_CALL] = tree->mpi_calls.items[*source];
     if (tree->selection->ends_at_call)
         label.values[KEY_CALL] = blocking_call_split(tree->profile, source);
     *call = NO_INDEX;
     for (enum key key = KEY_CALL; key < KEY_COUNT; key++) {
-        if (!selection_accepts(tree->selection, tree->profile, key, label.values[key]))
+        bool is_of_stack = metric_has_stacks(tree->selection->metric) &&
+                           (key != KEY_CALL || tree->selection->ends_at_call);
+        if (is_of_stack &&
+            !selection_accepts(tree->selection, tree->profile, key, label.values[key]))
             return NULL;
         label.values[key] = selection_has_key(tree->selection, key) ? label.values[key] : 0;
     }
@@ -164,8 +167,11 @@ struct error *label_tree_grow(struct label_tree *tree, uint32_t source, uint32_t
     uint32_t call, end = source;
     TRY(find_call(tree, &end, &call));
     /* Where no key looks at stacks, any one will do. */
-    if (source == NO_INDEX)
-        return find_node(tree, call, NODE_TRUNCATED, node);
+    if (source == NO_INDEX) {
+        TRY(find_node(tree, call, NODE_TRUNCATED, node));
+        tree->stackless_leaf = *node;
+        return NULL;
+    }
     *node = LEAF_REFUSED;
     if (call != NO_INDEX && accepts_node(tree, end))
         TRY(find_node(tree, call, end, node));

@@ -31,6 +31,7 @@ struct label_tree {
 
     /* For each node of the profile: where its own samples go, or one of the two values below. */
     index_vector leaves;
+    uint32_t stackless_leaf;
     VECTOR(struct label_memo) memos;
     index_vector mpi_calls;
     /* From (call, frame) to a position in `chain`, and from (parent, label) to node. */
@@ -53,6 +54,6 @@ void label_tree_deinit(struct label_tree *tree);
 MUST_CHECK static inline struct error *label_tree_find(struct label_tree *tree, uint32_t source,
                                                        uint32_t *node)
 {
-    *node = source < tree->leaves.count ? tree->leaves.items[source] : LEAF_UNKNOWN;
+    *node = source < tree->leaves.count ? tree->leaves.items[source] : tree->stackless_leaf;
     return *node == LEAF_UNKNOWN ? label_tree_grow(tree, source, node) : NULL;
 }

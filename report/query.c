@@ -202,7 +202,7 @@ struct label query_label(const struct query *query, uint32_t id)
     struct label label = label_at(&query->stack_labels, query->labels.items[id].of_stack);
     struct label context = label_at(&query->contexts, query->labels.items[id].context);
     for (enum key key = KEY_PROCESS; key_is_of_sample(key); key++)
-        label.values[key] = context.values[key];
+        label.values[key] |= context.values[key];
     return label;
 }
 

@@ -19,14 +19,25 @@ struct error *query_add_key_columns(const struct query *query, struct table *tab
     return NULL;
 }
 
+struct error *selection_add_columns(const struct selection *selection, struct table *table)
+{
+    for (size_t index = 0; index < selection->key_count; index++)
+        TRY(key_add_columns(table, selection->keys[index]));
+    return NULL;
+}
+
+struct error *selection_add_cells(const struct selection *selection, const struct profile *profile,
+                                  struct table *table, struct label label)
+{
+    for (size_t index = 0; index < selection->key_count; index++)
+        TRY(key_add_cells(table, profile, selection->keys[index],
+                          label.values[selection->keys[index]]));
+    return NULL;
+}
+
 struct error *query_add_key_cells(const struct query *query, struct table *table, uint32_t label)
 {
-    const struct selection *selection = query->selection;
-    struct label values = query_label(query, label);
-    for (size_t index = 0; index < selection->key_count; index++)
-        TRY(key_add_cells(table, query->profile, selection->keys[index],
-                          values.values[selection->keys[index]]));
-    return NULL;
+    return selection_add_cells(query->selection, query->profile, table, query_label(query, label));
 }
 
 struct error *query_add_time_columns(const struct query *query, struct table *table, bool is_tree)

@@ -24,6 +24,13 @@ MUST_CHECK struct error *query_add_range_cells(const struct query *query, struct
     ((counts_events) ? (struct column){name "_events", title, CELL_NUMBER, style}                  \
                      : (struct column){name "_seconds", title " s", CELL_SECONDS, style})
 
+/* For a report that has labels and no query. */
+MUST_CHECK struct error *selection_add_columns(const struct selection *selection,
+                                               struct table *table);
+MUST_CHECK struct error *selection_add_cells(const struct selection *selection,
+                                             const struct profile *profile, struct table *table,
+                                             struct label label);
+
 /* The keys alone, where a report has figures of its own. */
 MUST_CHECK struct error *query_add_key_columns(const struct query *query, struct table *table,
                                                bool is_tree);

@@ -58,6 +58,18 @@ struct error *report_finish(const struct report_request *request, struct table *
                                           : table_write_text(table, sink);
 }
 
+struct error *report_write_piece(const struct report_request *request, struct table *table,
+                                 struct sink *sink)
+{
+    table->has_later = true;
+    TRY(report_finish(request, table, 0, sink));
+    table->has_later = false;
+    table->has_earlier = true;
+    table->cells.count = 0;
+    arena_deinit(&table->arena);
+    return NULL;
+}
+
 struct error *report_refuse_selection(const struct report_request *request, const char *kind,
                                       enum key allowed)
 {
@@ -84,6 +96,12 @@ void report_explain_empty(const struct report_request *request, uint64_t selecte
     if (request->selection->metric == METRIC_WAITED)
         message_warning(coverage->waited ? "the filters match none of the waits"
                                          : "no thread was seen to block while collection ran");
+    else if (request->selection->metric != METRIC_SAMPLED &&
+             (request->selection->filters.count || selection_has_time_filter(request->selection)))
+        message_warning(
+            "the filters match none of the traced events; to see the values of a key, use -group-by KEY without them");
+    else if (request->selection->metric != METRIC_SAMPLED)
+        message_warning("no such event happened while collection ran");
     else if (coverage->samples)
         message_warning("the filters match none of the %" PRIu64
                         " samples, which span %.3f s; to see "

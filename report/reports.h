@@ -46,13 +46,15 @@ struct report_request {
     double fail_above;
     /* If set, along with FORMAT_JSON, it gets the table, and nothing may go to the sink. */
     struct table_receiver receiver;
+    /* The kind of event to list, and the field whose values to time. */
+    const char *event, *field;
 };
 
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
 
 MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_waits,
     write_imbalance, write_bottom_up, write_source, write_timeline, write_sample_rows, write_diff,
-    write_supergraph;
+    write_supergraph, write_regions, write_io, write_events, write_residency;
 
 /* What the request has already wins over the configuration, which must outlive it. */
 void report_configure(struct report_request *request, const struct configuration *configuration);
@@ -66,6 +68,10 @@ size_t report_limit(const struct report_request *request, size_t text_limit);
 /* Sorts, limits and writes a report's table as requested. */
 MUST_CHECK struct error *report_finish(const struct report_request *request, struct table *table,
                                        size_t text_limit, struct sink *sink);
+/* For a long table that is neither text nor sorted: writes the rows so far, and empties it. */
+#define ROWS_IN_A_PIECE 4096
+MUST_CHECK struct error *report_write_piece(const struct report_request *request,
+                                            struct table *table, struct sink *sink);
 /* For a report of whole-run figures, which can be filtered by one key at most; KEY_COUNT for none.
  */
 MUST_CHECK struct error *report_refuse_selection(const struct report_request *request,

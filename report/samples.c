@@ -7,8 +7,7 @@
 #include "report/sample_walk.h"
 
 enum {
-    ROWS_AS_TEXT = 40,
-    ROWS_IN_A_PIECE = 4096
+    ROWS_AS_TEXT = 40
 };
 
 struct listing {
@@ -28,18 +27,6 @@ static void listing_deinit(struct listing *listing)
     table_deinit(&listing->table);
 }
 
-static struct error *write_piece(struct listing *listing)
-{
-    struct table *table = &listing->table;
-    table->has_later = true;
-    TRY(report_finish(listing->request, table, 0, listing->sink));
-    table->has_later = false;
-    table->has_earlier = true;
-    table->cells.count = 0;
-    arena_deinit(&table->arena);
-    return NULL;
-}
-
 static struct error *visit(void *state, const struct event *sample, uint32_t leaf)
 {
     struct listing *listing = state;
@@ -52,16 +39,13 @@ static struct error *visit(void *state, const struct event *sample, uint32_t lea
                                                        : error_system(ECANCELED, "enough rows");
     }
     if (listing->has_pieces && table_rows(table) == ROWS_IN_A_PIECE)
-        TRY(write_piece(listing));
+        TRY(report_write_piece(listing->request, table, listing->sink));
     struct label label = sample_label(&listing->tree, sample, leaf);
     const union cell cells[] = {{.number = sample->time},
                                 {.number = sample->weight},
                                 {.number = sample->flags & EVENT_IN_KERNEL}};
     TRY(table_add_cells(table, cells, COUNT_OF(cells)));
-    for (size_t index = 0; index < selection->key_count; index++)
-        TRY(key_add_cells(table, listing->tree.profile, selection->keys[index],
-                          label.values[selection->keys[index]]));
-    return NULL;
+    return selection_add_cells(selection, listing->tree.profile, table, label);
 }
 
 static struct error *add_columns(struct listing *listing)
@@ -75,8 +59,13 @@ static struct error *add_columns(struct listing *listing)
     size_t defaults = selection->key_count ? 0 : is_text ? COUNT_OF(as_text) : COUNT_OF(usual);
     if (defaults && is_text && request->profile->runs.count > 1)
         selection_add_key(selection, KEY_RANK);
-    for (size_t index = 0; index < defaults; index++)
-        selection_add_key(selection, is_text ? as_text[index] : usual[index]);
+    for (size_t index = 0; index < defaults; index++) {
+        enum key key = is_text ? as_text[index] : usual[index];
+        if (key_applies(key, selection->metric))
+            selection_add_key(selection, key);
+    }
+    if (defaults && request->profile->totals.coverage.regions)
+        selection_add_key(selection, KEY_REGION);
     const struct column columns[] = {
         {"time_seconds", "Time s", CELL_SECONDS},
         WEIGHT_COLUMN(selection->metric == METRIC_SAMPLED && request->profile->totals.event, "self",
@@ -84,9 +73,7 @@ static struct error *add_columns(struct listing *listing)
         {"in_kernel", "", CELL_BOOLEAN, STYLE_HIDDEN},
     };
     TRY(table_add_columns(&listing->table, columns, COUNT_OF(columns)));
-    for (size_t index = 0; index < selection->key_count; index++)
-        TRY(key_add_columns(&listing->table, selection->keys[index]));
-    return NULL;
+    return selection_add_columns(selection, &listing->table);
 }
 
 struct error *write_sample_rows(const struct report_request *request, struct sink *sink)

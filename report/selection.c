@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 const char *const inline_mode_names[] = {"on", "off", NULL};
-const char *const metric_names[] = {"samples", "waits", NULL};
+const char *const metric_names[] = {"samples", "waits", "io", NULL};
 
 static struct error *parse_key(const char *text, size_t length, enum key *key)
 {
@@ -154,23 +154,39 @@ bool selection_uses(const struct selection *selection, enum key key)
     return selection_has_key(selection, key) || selection_filters(selection, key);
 }
 
+static bool fits(const struct filter *filter, const struct profile *profile, uint32_t value)
+{
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    if (filter->kind == FILTER_MATCHES)
+        return regexec(&filter->pattern, key_text(profile, filter->key, value, &scratch), 0, NULL,
+                       0) == 0;
+    return filter->numbers.count ? range_list_has(&filter->numbers, value)
+                                 : key_equals(profile, filter->key, value, filter->value);
+}
+
+static bool fits_region(const struct filter *filter, const struct profile *profile, uint32_t region)
+{
+    struct profile_name name = profile_name(profile, region);
+    while (!fits(filter, profile, name.text)) {
+        if (!name.parent)
+            return false;
+        name = profile_name(profile, name.parent);
+    }
+    return true;
+}
+
 static bool judge(const struct selection *selection, const struct profile *profile, enum key key,
                   uint32_t value)
 {
-    SCOPED(buffer_deinit) struct buffer scratch = {0};
     bool has_alternatives = false, fits_one = false;
     vector_each (filter, &selection->filters) {
         if (filter->key != key)
             continue;
-        bool fits = filter->kind == FILTER_MATCHES
-                        ? regexec(&filter->pattern, key_text(profile, key, value, &scratch), 0,
-                                  NULL, 0) == 0
-                    : filter->numbers.count ? range_list_has(&filter->numbers, value)
-                                            : key_equals(profile, key, value, filter->value);
-        if (filter->kind == FILTER_DIFFERS && fits)
+        bool does_fit = (key == KEY_REGION ? fits_region : fits)(filter, profile, value);
+        if (filter->kind == FILTER_DIFFERS && does_fit)
             return false;
         has_alternatives |= filter->kind != FILTER_DIFFERS;
-        fits_one |= fits;
+        fits_one |= does_fit;
     }
     return fits_one || !has_alternatives;
 }
@@ -199,9 +215,15 @@ bool selection_accepts_run(struct selection *selection, const struct profile *pr
 bool selection_accepts_origin(struct selection *selection, const struct profile *profile,
                               struct origin origin)
 {
-    for (enum key key = KEY_PROCESS; key_is_of_sample(key) && selection->filters.count; key++)
-        if (!selection_accepts(selection, profile, key, key_of_sample(profile, key, origin)))
+    for (enum key key = KEY_PROCESS; key_is_of_sample(key) && selection->filters.count; key++) {
+        if (!selection_takes_from_event(selection, key) ||
+            (key == KEY_REGION && selection->defers_regions))
+            continue;
+        if (!selection_accepts(selection, profile, key,
+                               key == KEY_REGION ? origin.region
+                                                 : key_of_sample(profile, key, origin)))
             return false;
+    }
     return true;
 }
 
@@ -213,12 +235,38 @@ bool selection_wants_block(struct selection *selection, const struct profile *pr
            selection_accepts_run(selection, profile, &profile->runs.items[block->run]);
 }
 
+static struct error *check_key(const struct selection *selection, enum key key)
+{
+    static const char *const subjects[METRIC_COUNT] = {"samples", "waits", "I/O calls", "regions",
+                                                       "kernel events"};
+    if (!selection_uses(selection, key))
+        return NULL;
+    if (key == KEY_CALL && !selection->ends_at_call && selection->metric != METRIC_IO)
+        return error_usage(
+            "the key 'call' belongs to 'defprof report waits', 'defprof report io' and -metric io");
+    if (key == KEY_FILE && selection->metric != METRIC_IO)
+        return error_usage(
+            "the key 'file' belongs to 'defprof report io' and -metric io; for code, use source-file");
+    return key_applies(key, selection->metric)
+               ? NULL
+               : error_usage("%s have no '%s'", subjects[selection->metric], key_names[key]);
+}
+
 struct error *selection_check(const struct selection *selection, const struct profile *profile)
 {
-    if (!selection->ends_at_call && selection_uses(selection, KEY_CALL))
-        return error_usage("the key 'call' belongs to 'defprof report waits'");
-    if (selection->metric == METRIC_WAITED &&
-        !(profile->totals.coverage.traits & COVERAGE_HAS_WAITS))
+    const struct coverage *coverage = &profile->totals.coverage;
+    enum metric metric = selection->metric;
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        TRY(check_key(selection, key));
+    if (metric == METRIC_WAITED && !(coverage->traits & COVERAGE_HAS_WAITS))
         return error_new("this result has no waits; collect with -off-cpu to record them");
+    if (metric == METRIC_IO && !(coverage->traits & COVERAGE_HAS_IO))
+        return error_new("this result has no I/O calls; collect with -io to record them");
+    if (metric == METRIC_KERNEL && !(coverage->traits & COVERAGE_HAS_KERNEL_EVENTS))
+        return error_new(
+            "this result has no kernel events; collect with -trace-event to record them");
+    if (metric == METRIC_REGIONS && !coverage->regions)
+        return error_new(
+            "this result has no regions; mark them with <defprof/annotate.h>, and start the program under 'defprof collect'");
     return NULL;
 }

@@ -50,6 +50,8 @@ struct selection {
     bool ends_at_call;
     /* See report/user_time.h. */
     bool drops_system_time;
+    /* The report applies the filters on regions itself. */
+    bool defers_regions;
     /* For each key, whether a value passes, once that has been worked out. */
     struct map verdicts[KEY_COUNT];
 };
@@ -70,13 +72,20 @@ bool selection_filters(const struct selection *selection, enum key key);
 /* It is grouped or filtered by. */
 bool selection_uses(const struct selection *selection, enum key key);
 /* One of the key's filters of the form = or ~ must hold, if there are any, and all of the form !=.
- */
+ * For a region, the value is the id of its name, so that those around it count too. */
 bool selection_accepts(struct selection *selection, const struct profile *profile, enum key key,
                        uint32_t value);
 /* By its rank and host. */
 bool selection_accepts_run(struct selection *selection, const struct profile *profile,
                            const struct profile_run *run);
-/* By all the keys of samples. */
+/* The key has its value from the event itself, and not from its stack. */
+static inline bool selection_takes_from_event(const struct selection *selection, enum key key)
+{
+    return key_is_of_sample(key) && key_applies(key, selection->metric) &&
+           (key != KEY_CALL || selection->metric == METRIC_IO);
+}
+
+/* By all such keys. */
 bool selection_accepts_origin(struct selection *selection, const struct profile *profile,
                               struct origin origin);
 /* It may hold some of the selected samples. */
@@ -85,10 +94,10 @@ bool selection_wants_block(struct selection *selection, const struct profile *pr
 /* Fails if it asks for what the profile, or the report, does not have. */
 MUST_CHECK struct error *selection_check(const struct selection *selection,
                                          const struct profile *profile);
-/* Whether the event is within the time filter. A wait is cut down to the part that is. */
+/* Whether the event is within the time filter. One that lasts is cut down to the part that is. */
 static inline bool selection_clip(const struct selection *selection, struct event *event)
 {
-    if (selection->metric == METRIC_WAITED) {
+    if (event_lasts(selection->metric, event) && event->weight) {
         uint64_t end = MIN(event->time + event->weight, selection->to);
         event->time = MAX(event->time, selection->from);
         event->weight = subtract_or_zero(end, event->time);

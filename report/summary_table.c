@@ -41,6 +41,13 @@ static const struct column columns[] = {
     {"hosts", .type = CELL_NUMBER},
     {"mpi_seconds", .type = CELL_SECONDS},
     {"mpi_percent", .type = CELL_PERCENT},
+    {"io_calls", .type = CELL_NUMBER},
+    {"io_seconds", .type = CELL_SECONDS},
+    {"bytes_read", .type = CELL_NUMBER},
+    {"bytes_written", .type = CELL_NUMBER},
+    {"regions", .type = CELL_NUMBER},
+    {"kernel_events", .type = CELL_NUMBER},
+    {"summed_events", .type = CELL_NUMBER},
     {"samplers", .type = CELL_JSON},
     {"endings", .type = CELL_JSON},
     {"counters", .type = CELL_JSON},
@@ -139,6 +146,7 @@ struct error *summary_write_table(struct summary *summary, const struct report_r
     const struct job_facts *job = &summary->job;
     const struct profile *profile = summary->profile;
     const struct coverage *coverage = &profile->totals.coverage;
+    bool has_io = coverage->traits & COVERAGE_HAS_IO;
     uint32_t event = profile->totals.event;
     size_t most = request->limit != UINT64_MAX ? request->limit
                   : profile->runs.count > 1    ? MOST_LISTED
@@ -176,6 +184,14 @@ struct error *summary_write_table(struct summary *summary, const struct report_r
         {.number = job->hosts.rows.count},
         {.number = event ? CELL_UNKNOWN : job->in_mpi},
         {.percent = percent_of(job->in_mpi, coverage->sampled)},
+        {.number = has_io ? coverage->io_calls : CELL_UNKNOWN},
+        {.number = has_io ? coverage->io_time : CELL_UNKNOWN},
+        {.number = has_io ? coverage->bytes_read : CELL_UNKNOWN},
+        {.number = has_io ? coverage->bytes_written : CELL_UNKNOWN},
+        {.number = coverage->regions},
+        {.number = coverage->traits & COVERAGE_HAS_KERNEL_EVENTS ? coverage->kernel_events
+                                                                 : CELL_UNKNOWN},
+        {.number = coverage->summed},
         cell_of_json(summary, factions_as_json(&job->samplers)),
         cell_of_json(summary, factions_as_json(&job->endings)),
         cell_of_json(summary, counts_as_json(profile, &summary->totals)),

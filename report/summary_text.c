@@ -203,6 +203,10 @@ void summary_write_text(struct summary *summary, const char *result_path, struct
              seconds_of(coverage->user), seconds_of(coverage->system),
              seconds_of(coverage_cpu_time(coverage)), seconds_of(coverage_unsampled(coverage)));
     add_samples(summary, sink);
+    SCOPED(buffer_deinit) struct buffer traced = {0};
+    coverage_describe_traced(coverage, &traced);
+    if (traced.size)
+        add_line(sink, "Traced", "%s", buffer_text(&traced));
     add_counts(profile, &summary->totals, "Counters", "", sink);
     add_processes(summary, sink);
     add_line(sink, "Modules", "%zu sampled, %zu of them resolved", sampled, resolved);

@@ -47,6 +47,7 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     enum cell_type type = ordering->table->columns.items[ordering->column].type;
     int order = type == CELL_TEXT || type == CELL_JSON      ? strcmp(left.text, right.text)
                 : type == CELL_PERCENT || type == CELL_REAL ? COMPARE(right.percent, left.percent)
+                : type == CELL_INTEGER                      ? COMPARE(right.integer, left.integer)
                                                             : COMPARE(right.number, left.number);
     return order ?: COMPARE(left_row, right_row);
 }

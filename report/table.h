@@ -16,6 +16,8 @@ enum cell_type {
     CELL_BOOLEAN,
     /* Text that is JSON already. */
     CELL_JSON,
+    /* A whole number that may be negative. */
+    CELL_INTEGER,
 };
 
 /* How a column is shown as text. Machine formats have every column, as it is. */
@@ -34,6 +36,9 @@ enum column_style {
     STYLE_LABEL = 32,
     /* A change, which is shown with its sign. */
     STYLE_SIGNED = 64,
+    /* Seconds to the microsecond; and bytes as "12.3 MB". */
+    STYLE_FINE = 128,
+    STYLE_SIZE = 256,
 };
 
 struct column {
@@ -44,15 +49,19 @@ struct column {
 
 /* A number or a time that was not measured: null in JSON, and otherwise empty. */
 #define CELL_UNKNOWN UINT64_MAX
+#define CELL_UNKNOWN_INTEGER INT64_MIN
 
 union cell {
     const char *text;
     uint64_t number;
+    int64_t integer;
     double percent, real;
 };
 
 static inline bool cell_is_unknown(enum cell_type type, union cell cell)
 {
+    if (type == CELL_INTEGER)
+        return cell.integer == CELL_UNKNOWN_INTEGER;
     return (type == CELL_NUMBER || type == CELL_SECONDS) && cell.number == CELL_UNKNOWN;
 }
 

@@ -12,6 +12,8 @@ static void format_cell(struct buffer *out, enum cell_type type, union cell cell
         return;
     if (type == CELL_NUMBER) {
         buffer_printf(out, "%" PRIu64, cell.number);
+    } else if (type == CELL_INTEGER) {
+        buffer_printf(out, "%" PRId64, cell.integer);
     } else if (type == CELL_SECONDS) {
         buffer_printf(out, "%.6f", seconds_of(cell.number));
     } else if (type == CELL_PERCENT) {

@@ -10,6 +10,7 @@ static json_t *value_of(enum cell_type type, union cell cell)
         return json_null();
     switch (type) {
     case CELL_NUMBER:
+    case CELL_INTEGER:
         return json_integer((json_int_t)cell.number);
     case CELL_SECONDS:
         return json_real(seconds_of(cell.number));
@@ -52,6 +53,7 @@ static const char *type_name(enum cell_type type)
     case CELL_JSON:
         return "json";
     case CELL_NUMBER:
+    case CELL_INTEGER:
         return "integer";
     case CELL_BOOLEAN:
         return "boolean";

@@ -47,9 +47,16 @@ static const char *format_cell(struct layout *layout, const struct shown_column 
         return "";
     switch (shown->column->type) {
     case CELL_NUMBER:
-        return buffer_format(out, "%" PRIu64, cell.number);
+        if (!(shown->column->style & STYLE_SIZE))
+            return buffer_format(out, "%" PRIu64, cell.number);
+        out->size = 0;
+        text_append_size(out, cell.number);
+        return buffer_text(out);
+    case CELL_INTEGER:
+        return buffer_format(out, "%" PRId64, cell.integer);
     case CELL_SECONDS:
-        return buffer_format(out, "%.3f", seconds_of(cell.number));
+        return buffer_format(out, "%.*f", shown->column->style & STYLE_FINE ? 6 : 3,
+                             seconds_of(cell.number));
     case CELL_PERCENT:
         return buffer_format(out, shown->column->style & STYLE_SIGNED ? "%+.1f%%" : "%.1f%%",
                              cell.percent);

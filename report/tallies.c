@@ -11,12 +11,14 @@ struct tallying {
     const struct profile *profile;
     struct selection *selection;
     struct tally_visitor visitor;
-    bool needs_cpu;
+    /* It looks at more of an origin than its thread. */
+    bool needs_cpu, needs_names;
     struct user_time user_time;
     struct block_reader reader;
-    /* From (thread, CPU) to context, within one block; and the last of them. */
-    struct map contexts;
-    uint64_t last_source;
+    /* The origins within one block, and the context of each; and the last of them. */
+    struct pool origins;
+    index_vector contexts;
+    struct origin last_origin;
     uint32_t last_context;
     /* Those of one block, and for each, its context and its index. */
     VECTOR(struct tally) tallies, sorted;
@@ -27,7 +29,8 @@ static void tallying_deinit(struct tallying *tallying)
 {
     user_time_deinit(&tallying->user_time);
     block_reader_deinit(&tallying->reader);
-    map_deinit(&tallying->contexts);
+    pool_deinit(&tallying->origins);
+    vector_deinit(&tallying->contexts);
     vector_deinit(&tallying->tallies);
     vector_deinit(&tallying->sorted);
     vector_deinit(&tallying->order);
@@ -82,26 +85,42 @@ static struct error *read_processes(struct tallying *tallying)
     return NULL;
 }
 
-static struct error *change_source(struct tallying *tallying, uint32_t thread, uint32_t cpu)
+/* The origin lacks its process. */
+static struct error *change_origin(struct tallying *tallying, struct origin origin)
 {
-    tallying->last_source = map_pair(thread, cpu);
-    tallying->last_context = map_get(&tallying->contexts, tallying->last_source);
-    if (tallying->last_context != NO_INDEX)
-        return NULL;
-    struct origin origin = {tallying->profile->threads.items[thread].process, thread, cpu};
-    return find_context(tallying, origin, &tallying->last_context)
-               ?: map_put(&tallying->contexts, tallying->last_source, tallying->last_context);
+    uint32_t id;
+    tallying->last_origin = origin;
+    TRY(pool_intern(&tallying->origins, bytes_at(&origin, sizeof(origin)), &id));
+    if (id == tallying->contexts.count) {
+        origin.process = tallying->profile->threads.items[origin.thread].process;
+        TRY(vector_push(&tallying->contexts, 0)
+                ?: find_context(tallying, origin, vector_last(&tallying->contexts)));
+    }
+    tallying->last_context = *vector_at(&tallying->contexts, id);
+    return NULL;
 }
 
-/* There must be room for it. */
-static inline struct error *add(struct tallying *tallying, const struct sum *sum, uint32_t cpu)
+/* There must be room for it. `event` is NULL for a row of sums. */
+static inline struct error *add(struct tallying *tallying, const struct sum *sum,
+                                const struct event *event)
 {
-    if (map_pair(sum->thread, cpu) != tallying->last_source)
-        TRY(change_source(tallying, sum->thread, cpu));
+    if (sum->thread != tallying->last_origin.thread || tallying->needs_cpu ||
+        tallying->needs_names) {
+        struct origin origin = {0, sum->thread, event && tallying->needs_cpu ? event->cpu : 0};
+        if (tallying->needs_names)
+            origin = (struct origin){0,
+                                     sum->thread,
+                                     origin.cpu,
+                                     sum->region,
+                                     event ? event->subject : 0,
+                                     event ? event->call : 0};
+        if (memcmp(&origin, &tallying->last_origin, sizeof(origin)) != 0)
+            TRY(change_origin(tallying, origin));
+    }
     struct amount amount = tallying->selection->drops_system_time
                                ? user_time_of(&tallying->user_time, sum)
                                : sum->amount;
-    if (tallying->last_context == REFUSED || !amount.samples)
+    if (tallying->last_context == REFUSED || !(amount.samples || amount.weight))
         return NULL;
     size_t index = tallying->tallies.count++;
     tallying->tallies.items[index] = (struct tally){amount, sum->node};
@@ -133,15 +152,20 @@ static struct error *read_block(struct tallying *tallying, const struct profile_
     size_t most = reader->samples.count + reader->sums.count;
     TRY(vector_reserve(&tallying->tallies, most) ?: vector_reserve(&tallying->order, most));
     tallying->tallies.count = 0;
-    tallying->last_source = UINT64_MAX;
-    map_deinit(&tallying->contexts);
+    tallying->last_origin.thread = NO_INDEX;
+    tallying->contexts.count = 0;
+    pool_deinit(&tallying->origins);
     vector_each (sum, &reader->sums)
-        TRY(add(tallying, sum, 0));
+        TRY(add(tallying, sum, NULL));
     vector_each (sample, &reader->samples)
         if (selection_clip(selection, sample))
             TRY(add(tallying,
-                    &(struct sum){{sample->weight, 1}, sample->thread, sample->node, sample->flags},
-                    tallying->needs_cpu ? sample->cpu : 0));
+                    &(struct sum){{sample->weight, event_count(sample)},
+                                  sample->thread,
+                                  sample->node,
+                                  sample->flags,
+                                  sample->region},
+                    sample));
     return visit_by_context(tallying);
 }
 
@@ -166,15 +190,24 @@ struct error *tallies_read(const struct profile *profile, struct selection *sele
                            struct tally_visitor visitor)
 {
     SCOPED(tallying_deinit)
-    struct tallying tallying = {profile, selection, visitor, selection_uses(selection, KEY_CPU),
-                                .reader = {profile}};
+    struct tallying tallying = {
+        profile,
+        selection,
+        visitor,
+        selection_uses(selection, KEY_CPU),
+        selection_uses(selection, KEY_REGION) ||
+            (selection->metric == METRIC_IO &&
+             (selection_uses(selection, KEY_FILE) || selection_uses(selection, KEY_CALL))),
+        .reader = {profile}};
     bool needs_stacks = selection->ends_at_call, needs_origins = false;
     for (enum key key = 0; key < KEY_COUNT; key++)
-        *(key_is_of_sample(key) ? &needs_origins : &needs_stacks) |= selection_uses(selection, key);
-    if (tallying.needs_cpu || selection_has_time_filter(selection))
+        *(selection_takes_from_event(selection, key) ? &needs_origins : &needs_stacks) |=
+            selection_uses(selection, key);
+    if (selection->metric >= TOTALLED_METRICS || tallying.needs_cpu ||
+        selection_has_time_filter(selection))
         return read_blocks(&tallying, BLOCK_SAMPLES);
-    if (selection->drops_system_time || selection_uses(selection, KEY_THREAD) ||
-        (needs_origins && needs_stacks))
+    if (selection->drops_system_time || tallying.needs_names ||
+        selection_uses(selection, KEY_THREAD) || (needs_origins && needs_stacks))
         return read_blocks(&tallying, BLOCK_SUMS);
     return needs_origins ? read_processes(&tallying) : read_nodes(&tallying);
 }

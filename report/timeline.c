@@ -94,10 +94,10 @@ static struct error *visit(void *state, const struct event *sample, uint32_t lea
     uint32_t id;
     TRY(pool_intern(&timeline->labels, bytes_at(&label, sizeof(label)), &id));
     timeline->samples++;
-    /* A wait lasts, and may reach into further bins. */
-    bool lasts = timeline->request->selection->metric == METRIC_WAITED;
+    /* One that lasts may reach into further bins. */
+    bool lasts = event_lasts(timeline->request->selection->metric, sample);
     uint64_t offset = sample->time - timeline->from, rest = sample->weight;
-    for (uint64_t bin = offset / timeline->width, samples = 1; rest || samples;
+    for (uint64_t bin = offset / timeline->width, samples = event_count(sample); rest || samples;
          bin++, samples = 0) {
         uint64_t part = lasts && bin + 1 < timeline->sums.count
                             ? MIN(rest, (bin + 1) * timeline->width - offset)
@@ -129,8 +129,8 @@ static struct error *add_columns(struct timeline *timeline)
         {"top_function", "Hottest function", CELL_TEXT, STYLE_LABEL | STYLE_FUNCTION},
     };
     TRY(table_add_columns(&timeline->table, bounds, COUNT_OF(bounds)));
-    for (size_t index = 0; timeline->has_keys && index < selection->key_count; index++)
-        TRY(key_add_columns(&timeline->table, selection->keys[index]));
+    if (timeline->has_keys)
+        TRY(selection_add_columns(selection, &timeline->table));
     return table_add_columns(&timeline->table, figures, COUNT_OF(figures) - timeline->has_keys);
 }
 
@@ -155,9 +155,8 @@ static struct error *add_row(struct timeline *timeline, uint32_t bin, const stru
         {timeline->has_keys ? "" : profile_text(profile, label.values[KEY_FUNCTION])},
     };
     TRY(table_add_cells(&timeline->table, bounds, COUNT_OF(bounds)));
-    for (size_t index = 0; timeline->has_keys && index < selection->key_count; index++)
-        TRY(key_add_cells(&timeline->table, profile, selection->keys[index],
-                          label.values[selection->keys[index]]));
+    if (timeline->has_keys)
+        TRY(selection_add_cells(selection, profile, &timeline->table, label));
     return table_add_cells(&timeline->table, figures, COUNT_OF(figures) - timeline->has_keys);
 }
 

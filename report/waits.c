@@ -1,6 +1,7 @@
 /* Where threads were blocked, and for how long. Every moment of waiting is in exactly one row. */
 #include "base/message.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "report/fit.h"
 #include "report/query_table.h"
 #include "report/reports.h"
@@ -41,6 +42,8 @@ struct error *write_waits(const struct report_request *request, struct sink *sin
     SCOPED(table_deinit) struct table table = {0};
     TRY(report_run_query(request, &query));
     TRY(query_add_key_columns(&query, &table, false));
+    vector_each (column, &table.columns)
+        column->title = text_equal(column->name, "call") ? "Blocked in" : column->title;
     TRY(table_add_columns(&table, columns, COUNT_OF(columns)));
     TRY(query_add_range_columns(&query, &table));
     TRY(add_rows(&query, request->min_percent, &table));

@@ -22,6 +22,39 @@ uint64_t coverage_traits_of(const char *sampler)
     return text_equal(sampler, "timer") ? COVERAGE_TIMER : COVERAGE_PERF;
 }
 
+void coverage_add_traced(struct coverage *coverage, enum metric metric, const struct event *event)
+{
+    uint64_t count = event_count(event);
+    coverage->summed += event->flags & EVENT_SUMMED ? count : 0;
+    coverage->regions += metric == METRIC_REGIONS ? count : 0;
+    coverage->kernel_events += metric == METRIC_KERNEL;
+    if (metric != METRIC_IO)
+        return;
+    coverage->io_calls += count;
+    coverage->io_time += event->weight;
+    coverage->bytes_read += event->flags & EVENT_READS ? event->value : 0;
+    coverage->bytes_written += event->flags & EVENT_WRITES ? event->value : 0;
+}
+
+void coverage_describe_traced(const struct coverage *coverage, struct buffer *out)
+{
+    size_t start = out->size;
+    if (coverage->traits & COVERAGE_HAS_IO) {
+        buffer_printf(out, "%" PRIu64 " I/O call%s in %.3f s, ", coverage->io_calls,
+                      plural(coverage->io_calls), seconds_of(coverage->io_time));
+        text_append_size(out, coverage->bytes_read);
+        buffer_put(out, " read and ");
+        text_append_size(out, coverage->bytes_written);
+        buffer_put(out, " written");
+    }
+    if (coverage->regions)
+        buffer_printf(out, "%s%" PRIu64 " region%s", out->size > start ? "; " : "",
+                      coverage->regions, plural(coverage->regions));
+    if (coverage->traits & COVERAGE_HAS_KERNEL_EVENTS)
+        buffer_printf(out, "%s%" PRIu64 " kernel event%s", out->size > start ? "; " : "",
+                      coverage->kernel_events, plural(coverage->kernel_events));
+}
+
 static void append_times(const struct coverage *coverage, struct buffer *out)
 {
     buffer_printf(out, "%.3f s elapsed, %.3f s user and %.3f s system time",
@@ -125,6 +158,22 @@ static void explain_cut_stacks(const struct coverage *coverage, struct buffer *o
     buffer_byte(out, 0);
 }
 
+static void explain_tracing(const struct coverage *coverage, struct buffer *out)
+{
+    if (coverage->traits & COVERAGE_HAS_IO && !coverage->io_calls)
+        buffer_printf(out,
+                      "no I/O call was traced: the program used no file under -data-dir, or only "
+                      "through mmap, io_uring or bare system calls%c",
+                      0);
+    if (coverage->summed)
+        buffer_printf(
+            out,
+            "%" PRIu64 " of %" PRIu64 " traced calls and regions came too fast to be kept one "
+            "by one and were dropped into sums; counts, bytes and times still hold, but "
+            "timelines, size quartiles, attributes and the regions of samples lack them%c",
+            coverage->summed, coverage->io_calls + coverage->regions, 0);
+}
+
 void coverage_explain(const struct coverage *coverage, struct buffer *warnings)
 {
     bool samples_time = !(coverage->traits & COVERAGE_COUNTS_EVENTS);
@@ -148,6 +197,7 @@ void coverage_explain(const struct coverage *coverage, struct buffer *warnings)
             percent_of(coverage->lost_samples, coverage->samples + coverage->lost_samples),
             coverage->traits & COVERAGE_PERF ? ", or raise 'ulimit -l'" : "", 0);
     explain_cut_stacks(coverage, warnings);
+    explain_tracing(coverage, warnings);
     double unplaced = percent_of(coverage->waited_unplaced, coverage->waited);
     if (unplaced > NOTABLE_PERCENT && coverage->waited_unplaced > 2 * NOTABLE_TIME)
         buffer_printf(

@@ -1,8 +1,7 @@
 /* How much of a run the samples account for, and what to tell the user when it is little. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/numbers.h"
+#include "store/events.h"
 
 enum {
     /* Samples count an event that is not time, so `sampled` and `period` are not times either. */
@@ -11,6 +10,9 @@ enum {
     /* Some of the samples are from that sampler. */
     COVERAGE_PERF = 4,
     COVERAGE_TIMER = 8,
+    /* They were asked for. */
+    COVERAGE_HAS_IO = 16,
+    COVERAGE_HAS_KERNEL_EVENTS = 32,
 };
 
 /* The traits that a sampler's name stands for. */
@@ -30,7 +32,14 @@ struct coverage {
     uint64_t paused, skipped;
     /* The time that threads were blocked, and the part of it that has no stack. */
     uint64_t waited, waited_unplaced;
+    /* What was traced, and how many of the calls and regions are known only as part of a sum. */
+    uint64_t io_calls, io_time, bytes_read, bytes_written, regions, kernel_events, summed;
 };
+
+/* Counts an event of a traced metric. */
+void coverage_add_traced(struct coverage *coverage, enum metric metric, const struct event *event);
+/* Appends a phrase on what was traced, or nothing. */
+void coverage_describe_traced(const struct coverage *coverage, struct buffer *out);
 
 /* The CPU time that the samples stand for. */
 static inline uint64_t coverage_cpu_time(const struct coverage *coverage)

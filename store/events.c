@@ -15,6 +15,12 @@ enum column {
     COLUMN_CPU,
     COLUMN_WEIGHT,
     COLUMN_FLAGS,
+    COLUMN_REGION,
+    COLUMN_SUBJECT,
+    COLUMN_CALL,
+    COLUMN_VALUE,
+    /* A varint length and the bytes, for each event. */
+    COLUMN_PAYLOAD,
     COLUMN_COUNT,
 };
 
@@ -42,23 +48,56 @@ static inline uint64_t fold_node(uint64_t node, uint64_t *highest)
     return folded;
 }
 
-void events_encode(struct buffer *out, uint64_t stream, uint64_t first, const event_vector *events)
+uint32_t payloads_add(struct buffer *payloads, struct bytes payload)
+{
+    if (payload.size == 0)
+        return 0;
+    uint32_t handle = (uint32_t)payloads->size + 1;
+    buffer_block(payloads, payload);
+    return handle;
+}
+
+static void put_payloads(struct buffer *columns, const event_vector *events,
+                         const struct buffer *payloads)
+{
+    SCOPED(buffer_deinit) struct buffer column = {0};
+    vector_each (event, events)
+        buffer_block(&column, event_payload(event, payloads));
+    buffer_varint(columns, COLUMN_PAYLOAD);
+    buffer_block(columns, buffer_bytes(&column));
+    columns->failed |= column.failed || payloads->failed;
+}
+
+void events_encode(struct buffer *out, enum metric metric, uint64_t first,
+                   const event_vector *events, const struct buffer *payloads)
 {
     SCOPED(buffer_deinit) struct buffer columns = {0}, scratch = {0};
     const struct event *all = events->items;
-    uint64_t count = events->count, time = 0, highest = 0;
+    bool is_traced = metric >= TOTALLED_METRICS;
+    uint64_t count = events->count, time = 0, highest = 0, regions = 0;
     uint8_t *room = buffer_room(&scratch, count * LONGEST_VARINT);
     if (room && count) {
-        PUT_COLUMN(COLUMN_TIME, fold_time(event->time / MICROSECOND, &time));
-        PUT_COLUMN(COLUMN_THREAD, event->thread);
+        PUT_COLUMN(COLUMN_TIME,
+                   fold_time(is_traced ? event->time : event->time / MICROSECOND, &time));
+        PUT_COLUMN(COLUMN_THREAD, (regions |= event->region, event->thread));
         PUT_COLUMN(COLUMN_NODE, fold_node(event->node, &highest));
         PUT_COLUMN(COLUMN_CPU, event->cpu);
         PUT_COLUMN(COLUMN_WEIGHT, event->weight);
         PUT_COLUMN(COLUMN_FLAGS, event->flags);
     }
+    if (regions)
+        PUT_COLUMN(COLUMN_REGION, event->region);
+    if (room && count && is_traced) {
+        PUT_COLUMN(COLUMN_SUBJECT, event->subject);
+        PUT_COLUMN(COLUMN_CALL, event->call);
+        PUT_COLUMN(COLUMN_VALUE, event->value);
+    }
+    if (payloads->size)
+        put_payloads(&columns, events, payloads);
     out->failed |= scratch.failed || columns.failed;
     record_encode(out, &raw_events_type,
-                  &(struct raw_events){stream, first, count, MICROSECOND, buffer_bytes(&columns)});
+                  &(struct raw_events){metric, first, count, is_traced ? 1 : MICROSECOND,
+                                       buffer_bytes(&columns)});
 }
 
 /* Sets a member of each event to the expression, which sees the column's next varint as `value`. */
@@ -79,7 +118,8 @@ static inline uint64_t unfold_node(uint64_t folded, uint64_t *highest)
     return node;
 }
 
-struct error *events_decode(const struct raw_events *record, event_vector *events)
+struct error *events_decode(const struct raw_events *record, event_vector *events,
+                            struct buffer *payloads)
 {
     struct cursor columns[COLUMN_COUNT] = {0}, all = cursor_over(record->columns);
     while (all.left) {
@@ -102,6 +142,11 @@ struct error *events_decode(const struct raw_events *record, event_vector *event
     GET_COLUMN(COLUMN_CPU, cpu, value);
     GET_COLUMN(COLUMN_WEIGHT, weight, value);
     GET_COLUMN(COLUMN_FLAGS, flags, value);
+    GET_COLUMN(COLUMN_REGION, region, value);
+    GET_COLUMN(COLUMN_SUBJECT, subject, value);
+    GET_COLUMN(COLUMN_CALL, call, value);
+    GET_COLUMN(COLUMN_VALUE, value, value);
+    GET_COLUMN(COLUMN_PAYLOAD, payload, payloads_add(payloads, cursor_bytes(&column, value)));
     events->count -= is_sound ? 0 : count;
-    return is_sound ? NULL : record_malformed("events");
+    return is_sound ? buffer_status(payloads) : record_malformed("events");
 }

@@ -17,6 +17,7 @@ const struct profile_table profile_tables[] = {
     TABLE("runs", runs),
     TABLE("processes", processes),
     TABLE("threads", threads),
+    TABLE("names", names),
     TABLE("blocks", blocks),
     TABLE("numberings", numberings),
     TABLE("counts", counts),

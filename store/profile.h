@@ -10,7 +10,7 @@
 #include "store/events.h"
 #include "store/symbols.h"
 
-#define STORE_VERSION 4
+#define STORE_VERSION 5
 
 enum module_status {
     STATUS_UNUSED,
@@ -52,7 +52,7 @@ static inline void amount_add(struct amount *to, struct amount amount)
 
 /* A call path. A parent comes before its children, and the first NODE_ROOTS have no frame. */
 struct profile_node {
-    struct amount amounts[METRIC_COUNT];
+    struct amount amounts[TOTALLED_METRICS];
     uint32_t parent, frame;
 };
 
@@ -67,17 +67,24 @@ struct profile_run {
     uint32_t first_thread;
     /* It sampled another event than the result's, so it has no samples here. */
     uint32_t is_left_out;
+    /* How many names earlier runs have, and how many it has. */
+    uint32_t earlier_names, names;
 };
 
 struct profile_process {
     uint64_t user, system;
-    struct amount amounts[METRIC_COUNT];
+    struct amount amounts[TOTALLED_METRICS];
     uint32_t run, pid, name;
     uint16_t flags, usage_flags;
 };
 
 struct profile_thread {
     uint32_t process, tid, name;
+};
+
+/* See struct raw_name. Its id is 1 more than its row, and a parent has a lower one. */
+struct profile_name {
+    uint32_t parent, text;
 };
 
 /* See struct raw_count. */
@@ -146,6 +153,7 @@ struct profile {
     VECTOR(struct profile_run) runs;
     VECTOR(struct profile_process) processes;
     VECTOR(struct profile_thread) threads;
+    VECTOR(struct profile_name) names;
     VECTOR(struct profile_block) blocks;
     VECTOR(struct profile_numbering) numberings;
     VECTOR(struct profile_count) counts;
@@ -166,6 +174,22 @@ void profile_deinit(struct profile *profile);
 static inline const char *profile_text(const struct profile *profile, uint32_t id)
 {
     return pool_text(&profile->strings, id);
+}
+
+/* The id 0 gives a name without text or parent. */
+static inline struct profile_name profile_name(const struct profile *profile, uint32_t id)
+{
+    return id ? *vector_at(&profile->names, id - 1) : (struct profile_name){0};
+}
+
+static inline const char *profile_name_text(const struct profile *profile, uint32_t id)
+{
+    return profile_text(profile, profile_name(profile, id).text);
+}
+
+static inline uint32_t profile_run_of_thread(const struct profile *profile, uint32_t thread)
+{
+    return profile->processes.items[profile->threads.items[thread].process].run;
 }
 
 MUST_CHECK struct error *profile_intern(struct profile *profile, const char *text, uint32_t *id);

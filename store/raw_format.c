@@ -65,3 +65,6 @@ RECORD_TYPE(raw_mark_type, RAW_MARK, FIELD(struct raw_mark, time), FIELD(struct 
 
 RECORD_TYPE(raw_code_name_type, RAW_CODE_NAME, FIELD(struct raw_code_name, module),
             FIELD(struct raw_code_name, address), FIELD(struct raw_code_name, name));
+
+RECORD_TYPE(raw_name_type, RAW_NAME, FIELD(struct raw_name, id), FIELD(struct raw_name, parent),
+            FIELD(struct raw_name, text), FIELD(struct raw_name, format));

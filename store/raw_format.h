@@ -27,11 +27,12 @@ enum raw_kind {
     RAW_COUNT,
     RAW_MARK,
     RAW_CODE_NAME,
+    RAW_NAME,
 };
 
 static inline bool raw_kind_is_definition(uint64_t kind)
 {
-    return kind <= RAW_NOTE || kind == RAW_CODE_NAME;
+    return kind <= RAW_NOTE || kind == RAW_CODE_NAME || kind == RAW_NAME;
 }
 
 /* One collector's run. Every other time in the file counts from the moment of this clock pair. */
@@ -213,6 +214,16 @@ struct raw_code_name {
     const char *name;
 };
 
+/* What events refer to: a file, an I/O call, a tracepoint, or a region within its parent. */
+struct raw_name {
+    /* Ids count from 1. */
+    uint64_t id, parent;
+    const char *text;
+    /* For a tracepoint, the kernel's description of its payload. */
+    struct bytes format;
+};
+
 extern const struct record_type raw_run_type, raw_stream_type, raw_module_type, raw_process_type,
     raw_thread_type, raw_note_type, raw_frames_type, raw_nodes_type, raw_events_type,
-    raw_usage_type, raw_progress_type, raw_count_type, raw_mark_type, raw_code_name_type;
+    raw_usage_type, raw_progress_type, raw_count_type, raw_mark_type, raw_code_name_type,
+    raw_name_type;

@@ -70,6 +70,13 @@ struct error *raw_writer_event(struct raw_writer *writer, enum metric metric, st
     return vector_push(&writer->streams[metric].waiting, event);
 }
 
+struct error *raw_writer_event_with(struct raw_writer *writer, enum metric metric,
+                                    struct event event, struct bytes payload)
+{
+    event.payload = payloads_add(&writer->streams[metric].payloads, payload);
+    return raw_writer_event(writer, metric, event);
+}
+
 void raw_writer_forget(struct raw_writer *writer)
 {
     map_deinit(&writer->tree);
@@ -79,9 +86,12 @@ void raw_writer_forget(struct raw_writer *writer)
 bool raw_writer_is_full(const struct raw_writer *writer)
 {
     size_t rows = writer->new_nodes.count + writer->repeated_nodes.count;
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+    size_t size = writer->definitions.size + writer->others.size;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         rows += writer->streams[metric].waiting.count;
-    return writer->definitions.size + writer->others.size > MIB || rows > 64 * KIB;
+        size += writer->streams[metric].payloads.size;
+    }
+    return size > MIB || rows > 64 * KIB;
 }
 
 /* Empties a buffer. Its bytes stay valid until it is next written. */
@@ -161,7 +171,9 @@ static void encode_stacks_and_samples(struct raw_writer *writer, struct buffer *
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         event_vector *waiting = &writer->streams[metric].waiting;
         if (waiting->count)
-            events_encode(out, metric, writer->streams[metric].flushed, waiting);
+            events_encode(out, metric, writer->streams[metric].flushed, waiting,
+                          &writer->streams[metric].payloads);
+        writer->streams[metric].payloads.size = 0;
         writer->streams[metric].flushed += TAKE(waiting->count);
     }
 }
@@ -199,6 +211,8 @@ void raw_writer_deinit(struct raw_writer *writer)
     pool_deinit(&writer->notes);
     map_deinit(&writer->tree);
     vector_deinit(&writer->last_path);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         vector_deinit(&writer->streams[metric].waiting);
+        buffer_deinit(&writer->streams[metric].payloads);
+    }
 }

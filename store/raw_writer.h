@@ -62,6 +62,7 @@ struct raw_writer {
     struct {
         uint64_t flushed;
         event_vector waiting;
+        struct buffer payloads;
     } streams[METRIC_COUNT];
 };
 
@@ -75,6 +76,8 @@ MUST_CHECK struct error *raw_writer_descend(struct raw_writer *writer, uint32_t 
                                             struct frame_description frame);
 MUST_CHECK struct error *raw_writer_event(struct raw_writer *writer, enum metric metric,
                                           struct event event);
+MUST_CHECK struct error *raw_writer_event_with(struct raw_writer *writer, enum metric metric,
+                                               struct event event, struct bytes payload);
 /*
  * Forgets the stacks seen so far, so that memory stays flat, and so that later samples do not
  * depend on earlier chunks. Ids are never reused.

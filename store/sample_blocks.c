@@ -19,6 +19,8 @@ enum sum_column {
     SUM_FLAGS,
     SUM_SAMPLES,
     SUM_WEIGHT,
+    /* Empty if all are 0. */
+    SUM_REGION,
     SUM_COLUMN_COUNT,
 };
 
@@ -55,12 +57,15 @@ static struct error *flush_samples(struct block_writer *writer)
     uint64_t first = UINT64_MAX, last = 0;
     vector_each (sample, &writer->waiting) {
         first = MIN(first, sample->time);
-        last = MAX(last, sample->time + (writer->metric == METRIC_WAITED ? sample->weight : 0));
+        last = MAX(last, sample->time + (event_lasts(writer->metric, sample) ? sample->weight : 0));
     }
-    events_encode(&writer->records, 0, 0, &writer->waiting);
+    events_encode(&writer->records, writer->metric, 0, &writer->waiting, &writer->payloads);
+    writer->payloads.size = 0;
+    /* Only traced events keep their nanoseconds. */
+    last -= writer->metric < TOTALLED_METRICS ? last % MICROSECOND : 0;
     writer->written += TAKE(writer->waiting.count);
     return write_block(writer, (struct profile_block){.first_time = first - first % MICROSECOND,
-                                                      .last_time = last - last % MICROSECOND,
+                                                      .last_time = last,
                                                       .kind = BLOCK_SAMPLES});
 }
 
@@ -75,7 +80,7 @@ static struct error *flush_sums(struct block_writer *writer)
     uint8_t *ends[SUM_COLUMN_COUNT];
     for (size_t column = 0; column < SUM_COLUMN_COUNT; column++)
         ends[column] = scratch + column * room;
-    uint64_t node = 0;
+    uint64_t node = 0, regions = 0;
     vector_each (sum, &writer->sums) {
         ends[SUM_NODE] = varint_put(ends[SUM_NODE], zigzag_encode(sum->node - node));
         ends[SUM_THREAD] = varint_put(ends[SUM_THREAD], sum->thread);
@@ -83,7 +88,10 @@ static struct error *flush_sums(struct block_writer *writer)
         ends[SUM_SAMPLES] = varint_put(ends[SUM_SAMPLES], sum->amount.samples);
         ends[SUM_WEIGHT] = varint_put(ends[SUM_WEIGHT], sum->amount.weight);
         node = sum->node;
+        regions |= sum->region;
     }
+    for (size_t row = 0; regions && row < count; row++)
+        ends[SUM_REGION] = varint_put(ends[SUM_REGION], writer->sums.items[row].region);
     buffer_varint(&writer->records, count);
     for (size_t column = 0; column < SUM_COLUMN_COUNT; column++, scratch += room)
         buffer_block(&writer->records, bytes_at(scratch, (size_t)(ends[column] - scratch)));
@@ -95,7 +103,7 @@ static struct error *flush_sums(struct block_writer *writer)
 static bool belongs_in(const struct event *sample, const struct sum *sum)
 {
     return sum->node == sample->node && sum->thread == sample->thread &&
-           sum->flags == sample->flags;
+           sum->flags == sample->flags && sum->region == sample->region;
 }
 
 /* Rows are in the order of their first samples, which does not depend on how nodes are numbered. */
@@ -107,7 +115,8 @@ static struct error *add_to_sums(struct block_writer *writer, const struct event
         row = *likely = (uint32_t)sums->count;
     } else if (!belongs_in(sample, &sums->items[row])) {
         /* Keys may collide, which only costs another row. */
-        uint64_t key = map_pair(sample->node, sample->thread << 2 ^ sample->flags);
+        uint64_t key =
+            map_pair(sample->node, sample->thread << 2 ^ sample->flags ^ sample->region << 16);
         row = map_get(&writer->other_sums, key);
         if (row == NO_INDEX || !belongs_in(sample, &sums->items[row])) {
             row = (uint32_t)sums->count;
@@ -115,18 +124,28 @@ static struct error *add_to_sums(struct block_writer *writer, const struct event
         }
     }
     if (row == sums->count)
-        TRY(vector_push(sums, (struct sum){{0}, sample->thread, sample->node, sample->flags}));
+        TRY(vector_push(
+            sums, (struct sum){{0}, sample->thread, sample->node, sample->flags, sample->region}));
     amount_add(&sums->items[row].amount, (struct amount){sample->weight, 1});
     return sums->count < SUMS_IN_A_BLOCK ? NULL : flush_sums(writer);
 }
 
-struct error *block_writer_add(struct block_writer *writer, const event_vector *samples)
+struct error *block_writer_add(struct block_writer *writer, const event_vector *samples,
+                               const struct buffer *payloads)
 {
-    TRY(vector_resize(&writer->likely_sums, writer->profile->nodes.count, 0xff));
+    bool has_sums = writer->metric < TOTALLED_METRICS;
+    if (has_sums)
+        TRY(vector_resize(&writer->likely_sums, writer->profile->nodes.count, 0xff));
     vector_each (sample, samples) {
-        TRY(add_to_sums(writer, sample));
+        if (has_sums)
+            TRY(add_to_sums(writer, sample));
         TRY(vector_push(&writer->waiting, *sample));
-        if (writer->waiting.count >= MIN(MAX(writer->written / 16, SMALLEST_BLOCK), LARGEST_BLOCK))
+        if (sample->payload)
+            vector_last(&writer->waiting)->payload =
+                payloads_add(&writer->payloads, event_payload(sample, payloads));
+        if (writer->waiting.count >=
+                MIN(MAX(writer->written / 16, SMALLEST_BLOCK), LARGEST_BLOCK) ||
+            writer->payloads.size >= MIB)
             TRY(flush_samples(writer));
     }
     return NULL;
@@ -142,6 +161,7 @@ struct error *block_writer_end_run(struct block_writer *writer)
 void block_writer_deinit(struct block_writer *writer)
 {
     vector_deinit(&writer->waiting);
+    buffer_deinit(&writer->payloads);
     vector_deinit(&writer->sums);
     vector_deinit(&writer->likely_sums);
     map_deinit(&writer->other_sums);
@@ -215,13 +235,14 @@ static struct error *use_numbering(struct block_reader *reader, uint32_t index)
     return NULL;
 }
 
-static struct error *decode_samples(struct cursor cursor, event_vector *samples)
+static struct error *decode_samples(struct cursor cursor, struct block_reader *reader)
 {
     struct record record;
     struct raw_events events;
     if (!record_next(&cursor, &record))
         return damaged();
-    return record_decode(&record, &raw_events_type, &events) ?: events_decode(&events, samples);
+    return record_decode(&record, &raw_events_type, &events)
+               ?: events_decode(&events, &reader->samples, &reader->payloads);
 }
 
 static struct error *decode_sums(struct cursor cursor, sum_vector *sums)
@@ -241,6 +262,7 @@ static struct error *decode_sums(struct cursor cursor, sum_vector *sums)
             (uint32_t)cursor_varint(&columns[SUM_THREAD]),
             (uint32_t)node,
             (uint32_t)cursor_varint(&columns[SUM_FLAGS]),
+            columns[SUM_REGION].left ? (uint32_t)cursor_varint(&columns[SUM_REGION]) : 0,
         };
     }
     return NULL;
@@ -252,31 +274,46 @@ static inline bool place(const struct block_reader *reader, const struct profile
 {
     const struct profile *profile = reader->profile;
     *thread += profile->runs.items[block->run].first_thread;
+    if (!metric_has_stacks(block->metric)) {
+        *node = NO_INDEX;
+        return *thread < profile->threads.count;
+    }
     if (block->numbering != NO_INDEX)
         *node = *node < reader->nodes.count ? reader->nodes.items[*node] : NO_INDEX;
     return *thread < profile->threads.count && *node < profile->nodes.count && *node >= NODE_ROOTS;
 }
 
+static inline bool place_name(const struct profile_run *run, uint32_t *name)
+{
+    bool is_sound = *name <= run->names;
+    *name += *name ? run->earlier_names : 0;
+    return is_sound;
+}
+
 struct error *block_read(struct block_reader *reader, const struct profile_block *block)
 {
-    reader->samples.count = reader->sums.count = 0;
+    reader->samples.count = reader->sums.count = reader->payloads.size = 0;
     TRY(use_numbering(reader, block->numbering));
     seek(reader, block->extent);
     struct bytes plain;
     TRY(chunk_next(&reader->chunks, 0, &plain));
     TRY(block->kind == BLOCK_SUMS ? decode_sums(cursor_over(plain), &reader->sums)
-                                  : decode_samples(cursor_over(plain), &reader->samples));
+                                  : decode_samples(cursor_over(plain), reader));
     bool is_sound = true;
+    const struct profile_run *run = &reader->profile->runs.items[block->run];
     vector_each (sample, &reader->samples)
-        is_sound &= place(reader, block, &sample->thread, &sample->node);
+        is_sound &= place(reader, block, &sample->thread, &sample->node) &&
+                    place_name(run, &sample->region) && place_name(run, &sample->subject) &&
+                    place_name(run, &sample->call);
     vector_each (sum, &reader->sums)
-        is_sound &= place(reader, block, &sum->thread, &sum->node);
+        is_sound &= place(reader, block, &sum->thread, &sum->node) && place_name(run, &sum->region);
     return is_sound ? NULL : damaged();
 }
 
 void block_reader_deinit(struct block_reader *reader)
 {
     vector_deinit(&reader->samples);
+    buffer_deinit(&reader->payloads);
     vector_deinit(&reader->sums);
     chunk_reader_deinit(&reader->chunks);
     vector_deinit(&reader->nodes);

@@ -1,7 +1,7 @@
 /*
  * The samples file of a store: every sample, in blocks that the profile indexes, and each run's
- * samples once more as sums, for queries that ask for neither times nor CPUs. Each block is checked
- * as it is read.
+ * samples once more as sums, for queries that ask for neither times nor CPUs; traced events have no
+ * sums. Each block is checked as it is read.
  *
  * Blocks are written while parts of the profile are still being built apart. So a block counts
  * threads from its run's first, and has the node ids of its part; see struct profile_numbering.
@@ -26,10 +26,10 @@ struct samples_file {
 MUST_CHECK struct error *samples_file_append(struct samples_file *file, struct bytes bytes,
                                              struct extent *extent);
 
-/* Samples of one thread that have the same call path and flags. */
+/* Samples of one thread that have the same call path, flags and region. */
 struct sum {
     struct amount amount;
-    uint32_t thread, node, flags;
+    uint32_t thread, node, flags, region;
 };
 
 typedef VECTOR(struct sum) sum_vector;
@@ -43,6 +43,7 @@ struct block_writer {
     /* Of the run at hand: how many samples are in blocks, and those that are not yet. */
     uint64_t written;
     event_vector waiting;
+    struct buffer payloads;
     sum_vector sums;
     /* For each node, a row of `sums` that may be its own; and the rows of all others. */
     index_vector likely_sums;
@@ -52,9 +53,11 @@ struct block_writer {
 };
 
 /*
- * Adds samples of the run that will be the profile's next row. Their threads count from its first.
+ * Adds samples of the run that will be the profile's next row. Their threads and names count from
+ * its first.
  */
-MUST_CHECK struct error *block_writer_add(struct block_writer *writer, const event_vector *samples);
+MUST_CHECK struct error *block_writer_add(struct block_writer *writer, const event_vector *samples,
+                                          const struct buffer *payloads);
 MUST_CHECK struct error *block_writer_end_run(struct block_writer *writer);
 void block_writer_deinit(struct block_writer *writer);
 
@@ -65,8 +68,9 @@ MUST_CHECK struct error *numbering_write(struct samples_file *file, const index_
 /* Set the first member, and zero the rest. */
 struct block_reader {
     const struct profile *profile;
-    /* The last block: one of these is empty. Threads and nodes are rows of the profile. */
+    /* The last block: one of these is empty. Threads, nodes and names are the profile's. */
     event_vector samples;
+    struct buffer payloads;
     sum_vector sums;
 
     struct chunk_reader chunks;

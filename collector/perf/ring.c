@@ -131,23 +131,42 @@ static void decode_stack(struct reader *reader, struct observation *observation)
     observation->contents = keep_next(reader, MIN(filled, requested));
 }
 
+static bool decode_tracepoint(struct reader *reader, const struct drain_request *request,
+                              struct observation *observation)
+{
+    uint32_t size;
+    if (request->is_paused)
+        return false;
+    if (batch_size(reader->batch) >= request->room) {
+        reader->batch->lost_kernel_events++;
+        return false;
+    }
+    reader->position += sizeof(struct sample_id) + sizeof(uint64_t);
+    take(reader, &size, sizeof(size));
+    observation->kind = OBSERVED_KERNEL_EVENT;
+    observation->traced.cpu = reader->ring->cpu;
+    observation->contents = keep_next(reader, size);
+    return true;
+}
+
 static bool decode_sample(struct reader *reader, uint16_t misc, const struct drain_request *request,
                           struct observation *observation)
 {
     const struct perf_ring *ring = reader->ring;
     struct batch *batch = reader->batch;
+    bool is_for_waits = ring->purpose == RING_OF_WAITS;
     reader->position += sizeof(struct sample_id);
-    observation->kind = ring->is_for_waits ? OBSERVED_WAIT_STACK : OBSERVED_SAMPLE;
+    observation->kind = is_for_waits ? OBSERVED_WAIT_STACK : OBSERVED_SAMPLE;
     observation->sample.weight = ring->weight ?: take_number(reader);
     observation->sample.cpu = ring->cpu;
     observation->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-    if (!request->is_paused && batch->data.size < request->room / (ring->is_for_waits ? 4 : 1)) {
+    if (!request->is_paused && batch->data.size < request->room / (is_for_waits ? 4 : 1)) {
         decode_stack(reader, observation);
         return true;
     }
-    if (!ring->is_for_waits && request->is_paused)
+    if (!is_for_waits && request->is_paused)
         batch->skipped += observation->sample.weight;
-    else if (!ring->is_for_waits)
+    else if (!is_for_waits)
         batch->lost_samples++;
     return false;
 }
@@ -177,12 +196,15 @@ static bool decode(struct reader *reader, struct perf_event_header header,
     struct task_record task;
     switch (header.type) {
     case PERF_RECORD_SAMPLE:
-        return decode_sample(reader, header.misc, request, observation);
+        return reader->ring->purpose == RING_OF_TRACEPOINTS
+                   ? decode_tracepoint(reader, request, observation)
+                   : decode_sample(reader, header.misc, request, observation);
     case PERF_RECORD_SWITCH:
         observation->kind = !(header.misc & PERF_RECORD_MISC_SWITCH_OUT) ? OBSERVED_RUNNING
                             : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
                                 ? OBSERVED_PREEMPTION
                                 : OBSERVED_BLOCKING;
+        observation->traced.cpu = reader->ring->cpu;
         return true;
     case PERF_RECORD_MMAP2:
         decode_mapping(reader, header.misc, observation);
@@ -207,16 +229,20 @@ static bool decode(struct reader *reader, struct perf_event_header header,
         return true;
     case PERF_RECORD_LOST:
         take_number(reader);
-        reader->batch->lost_samples += reader->ring->is_for_waits ? 0 : take_number(reader);
+        if (reader->ring->purpose == RING_OF_SAMPLES)
+            reader->batch->lost_samples += take_number(reader);
+        else if (reader->ring->purpose == RING_OF_TRACEPOINTS)
+            reader->batch->lost_kernel_events += take_number(reader);
         return false;
     default:
-        reader->batch->throttled |= header.type == PERF_RECORD_THROTTLE;
+        reader->batch->throttled |=
+            header.type == PERF_RECORD_THROTTLE && reader->ring->purpose != RING_OF_TRACEPOINTS;
         return false;
     }
 }
 
-struct error *perf_ring_drain(struct perf_ring *ring, uint64_t horizon,
-                              const struct drain_request *request, struct batch *batch)
+struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request *request,
+                              struct batch *batch)
 {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->page->data_tail, last_time = 0;
@@ -234,7 +260,7 @@ struct error *perf_ring_drain(struct perf_ring *ring, uint64_t horizon,
         copy_out(ring,
                  header.type == PERF_RECORD_SAMPLE ? reader.position : reader.end - sizeof(id), &id,
                  sizeof(id));
-        if (id.time >= horizon)
+        if (id.time >= request->horizon)
             break;
         /* Every member of the union has to start as zero. */
         struct observation observation = {id.time, .pid = id.pid, .tid = id.tid, .source = id.event,
@@ -249,7 +275,8 @@ struct error *perf_ring_drain(struct perf_ring *ring, uint64_t horizon,
     __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
     /* A LOST record comes late or never, and does not say whether more than samples were dropped.
      */
-    if (ring->size - fullest < LONGEST_MAPPING_RECORD && last_time && !ring->is_for_waits)
+    if (ring->size - fullest < LONGEST_MAPPING_RECORD && last_time &&
+        ring->purpose == RING_OF_SAMPLES)
         TRY(batch_add(batch, (struct observation){last_time, .kind = OBSERVED_GAP}));
     return buffer_status(&batch->data);
 }

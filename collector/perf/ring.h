@@ -13,13 +13,22 @@
 /* A record's size is a 16-bit number. */
 #define PERF_LARGEST_RECORD ((size_t)65536)
 
+#define PERF_RING_TRACEPOINT_TYPE                                                                  \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
+
+enum ring_purpose {
+    RING_OF_SAMPLES,
+    /* These two have nothing else: the stacks of threads that leave their CPU, and tracepoints. */
+    RING_OF_WAITS,
+    RING_OF_TRACEPOINTS,
+};
+
 struct perf_ring {
     int descriptor;
     uint32_t cpu;
     /* Of a sample; 0 if each says its own. */
     uint64_t weight;
-    /* Its samples are the stacks of threads that leave their CPU, and it has nothing else. */
-    bool is_for_waits;
+    enum ring_purpose purpose;
     /* The control page, which the data follows. NULL until it is mapped. */
     struct perf_event_mmap_page *page;
     const uint8_t *data;
@@ -28,7 +37,7 @@ struct perf_ring {
 };
 
 MUST_CHECK struct error *perf_ring_map(struct perf_ring *ring, size_t size);
-/* Appends the records from before `horizon` to the batch. It never blocks. */
-MUST_CHECK struct error *perf_ring_drain(struct perf_ring *ring, uint64_t horizon,
+/* Appends the records from before the horizon to the batch. It never blocks. */
+MUST_CHECK struct error *perf_ring_drain(struct perf_ring *ring,
                                          const struct drain_request *request, struct batch *batch);
 void perf_ring_deinit(struct perf_ring *ring);

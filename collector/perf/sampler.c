@@ -50,8 +50,9 @@ static uint64_t fixed_weight(const struct settings *settings)
 static int open_event(const struct perf_sampler *perf, const struct perf_ring *ring, uint32_t tid)
 {
     const struct settings *settings = perf->settings;
-    const struct ring_plan *plan = &perf->plans[ring->is_for_waits];
-    bool tracks = !ring->is_for_waits, waits_for_exec = settings->origin == ORIGIN_LAUNCHED;
+    const struct ring_plan *plan = &perf->plans[ring->purpose];
+    bool tracks = ring->purpose == RING_OF_SAMPLES,
+         waits_for_exec = settings->origin == ORIGIN_LAUNCHED;
     struct perf_event_attr attributes = {
         .sample_period = ring->weight ?: settings->frequency,
         .freq = !ring->weight,
@@ -67,7 +68,7 @@ static int open_event(const struct perf_sampler *perf, const struct perf_ring *r
         .comm = tracks,
         .comm_exec = tracks,
         .task = tracks,
-        .context_switch = tracks && settings->records_waits,
+        .context_switch = tracks && (settings->records_waits || settings->traces_switches),
         .sample_id_all = true,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
@@ -109,7 +110,7 @@ static struct error *open_rings(struct perf_sampler *perf, uint32_t tid, bool is
     for (uint32_t cpu = 0; cpu < cpus;) {
         TRY(vector_reserve(&perf->rings, perf->rings.count + 1));
         struct perf_ring ring = {-1, cpu, is_for_waits ? 1 : fixed_weight(perf->settings),
-                                 is_for_waits};
+                                 is_for_waits ? RING_OF_WAITS : RING_OF_SAMPLES};
         ring.descriptor = open_event(perf, &ring, tid);
         bool is_first = perf->rings.count == 0;
         if (ring.descriptor >= 0) {
@@ -267,13 +268,12 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
         vector_deinit(&perf->found);
     }
     /*
-     * The clock is read before any ring. Whatever led to a record from before that moment, such as
-     * the mapping of the code that a sample hit, is in its own ring by then, so sorting one round
-     * is enough to put causes before effects.
+     * The horizon is read before any ring. Whatever led to a record from before that moment, such
+     * as the mapping of the code that a sample hit, is in its own ring by then, so sorting one
+     * round is enough to put causes before effects.
      */
-    uint64_t horizon = clock_now();
     vector_each (ring, &perf->rings)
-        TRY(perf_ring_drain(ring, horizon, &request, batch));
+        TRY(perf_ring_drain(ring, &request, batch));
     batch_settle(batch, first);
     return duplicate_filter_apply(&perf->duplicates, batch, first);
 }

@@ -6,11 +6,7 @@
 #include "collector/runtime/runtime.h"
 #include "collector/unwind/architecture.h"
 
-/* Every wrapped function takes at most six integers or pointers, and these pass through as they
- * are. */
-typedef long any_function(long, long, long, long, long, long);
-
-static __thread __attribute__((tls_model("initial-exec"))) struct {
+static THREAD_LOCAL struct {
     struct runtime_slot *slot;
     bool has_asked;
 } thread;
@@ -58,8 +54,8 @@ static __attribute__((noinline)) void publish(struct runtime_slot *slot, any_fun
     atomic_store_explicit(&slot->sequence, slot->sequence | 1, memory_order_release);
 }
 
-static __attribute__((noinline)) long call_in_view(long a, long b, long c, long d, long e, long f,
-                                                   any_function *function)
+__attribute__((noinline)) long blocking_call(long a, long b, long c, long d, long e, long f,
+                                             any_function *function)
 {
     /* This puts the registers that callers rely on into the copy, where unwind rules find them. */
     __builtin_unwind_init();
@@ -78,16 +74,17 @@ static __attribute__((noinline)) long call_in_view(long a, long b, long c, long 
     long wrap_##name(long a, long b, long c, long d, long e, long f)                               \
     {                                                                                              \
         any_function *next = next_##name();                                                        \
-        return session.slots ? call_in_view(a, b, c, d, e, f, next) : next(a, b, c, d, e, f);      \
+        return session.slots ? blocking_call(a, b, c, d, e, f, next) : next(a, b, c, d, e, f);     \
     }
 #define WRAP(name) WRAP_VERSION(name, "")
 
+/* Those on files are in file_calls.c. */
 /* clang-format off */
 WRAP(sleep) WRAP(usleep) WRAP(nanosleep) WRAP(clock_nanosleep)
 WRAP(pause) WRAP(sigsuspend) WRAP(sigwait) WRAP(sigwaitinfo) WRAP(sigtimedwait)
 WRAP(poll) WRAP(ppoll) WRAP(select) WRAP(pselect) WRAP(epoll_wait) WRAP(epoll_pwait)
-WRAP(accept) WRAP(accept4) WRAP(connect) WRAP(read) WRAP(recv) WRAP(recvfrom) WRAP(recvmsg)
-WRAP(fsync) WRAP(fdatasync) WRAP(flock) WRAP(wait) WRAP(waitpid) WRAP(wait4) WRAP(waitid)
+WRAP(accept) WRAP(accept4) WRAP(connect) WRAP(recv) WRAP(recvfrom) WRAP(recvmsg)
+WRAP(flock) WRAP(wait) WRAP(waitpid) WRAP(wait4) WRAP(waitid)
 WRAP(sem_wait) WRAP(sem_timedwait) WRAP(pthread_join) WRAP(pthread_barrier_wait)
 WRAP_VERSION(pthread_cond_wait, "GLIBC_2.3.2") WRAP_VERSION(pthread_cond_timedwait, "GLIBC_2.3.2")
     /* clang-format on */

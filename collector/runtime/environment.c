@@ -15,7 +15,7 @@
 
 static char library[PATH_MAX];
 /* Empty unless this process belongs to a collection. */
-static char connection_variable[sizeof(CONNECTION) + sizeof(struct runtime_connection) * 3];
+static char connection_variable[sizeof(CONNECTION) + RUNTIME_LONGEST_CONNECTION];
 
 const char *environment_library(void)
 {
@@ -50,9 +50,12 @@ void environment_adopt(const char *text, struct runtime_connection *connection)
     for (size_t index = 0; index < COUNT_OF(numbers); index++)
         numbers[index] = strtoull(rest + (*rest == ','), &rest, 16);
     memcpy(connection, numbers, sizeof(*connection));
-    if (!connection->period)
-        connection->address = 0;
     environment_library();
+}
+
+const char *environment_data_directories(void)
+{
+    return strchrnul(connection_variable, ':');
 }
 
 /* In place, since `main` gets the same array, and shells have an unsetenv of their own. */

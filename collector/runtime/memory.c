@@ -12,6 +12,7 @@ DECLARE_NEXT(prlimit)
 
 #define SMALLEST_HALF (64 * KIB)
 #define FRUGAL_HALF (512 * KIB)
+#define LONGEST_WAIT_FOR_WRITERS 10000
 #define SLOTS_SIZE (RUNTIME_SLOTS * sizeof(struct runtime_slot))
 
 static atomic_bool is_frugal;
@@ -29,6 +30,7 @@ static size_t choose_half_size(void)
 {
     uint64_t size = MIN(is_frugal ? FRUGAL_HALF : RUNTIME_LARGEST_HALF,
                         MIN(limit_of(RLIMIT_AS) / 128, limit_of(RLIMIT_FSIZE) / 4));
+    _Static_assert(RUNTIME_HALVES <= 2 * SMALLEST_HALF, "the whole would pass the limit");
     return size - size % SMALLEST_HALF;
 }
 
@@ -78,9 +80,11 @@ static void make_way(void)
         session.half_size <= FRUGAL_HALF)
         return;
     session.usable = FRUGAL_HALF;
-    while (session.writers)
+    /* A writer never finishes if a signal handler jumped out of it. */
+    for (int tries = 0; session.writers && tries < LONGEST_WAIT_FOR_WRITERS; tries++)
         syscall(SYS_nanosleep, &(struct timespec){0, 20000}, NULL);
-    unmap_halves(session.shared, FRUGAL_HALF, session.half_size);
+    if (!session.writers)
+        unmap_halves(session.shared, FRUGAL_HALF, session.half_size);
 }
 
 EXPORTED int mlockall(int flags)

@@ -17,25 +17,54 @@ void signals_set_mask(const sigset_t *mask)
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, mask, NULL, _NSIG / 8);
 }
 
-struct reservation record_reserve(enum runtime_record_kind kind, uint32_t argument, size_t size)
+static THREAD_LOCAL unsigned open_records;
+
+/* What is large or frequent leaves room for the rest, whose loss would be worse. */
+static size_t eighths_of_room(enum runtime_record_kind kind, size_t size)
 {
-    struct runtime_shared *shared = session.shared;
+    switch (kind) {
+    case RUNTIME_SAMPLE:
+        return size > 2 * RUNTIME_SHORT_STACK ? 6 : 7;
+    case RUNTIME_IO:
+        return size > sizeof(struct runtime_event) ? 3 : 5;
+    case RUNTIME_BEGIN:
+    case RUNTIME_STRAY_END:
+    case RUNTIME_ATTRIBUTE:
+        return 5;
+    case RUNTIME_NAME:
+    case RUNTIME_MARK:
+        return 7;
+    default:
+        return 8;
+    }
+}
+
+static void close_record(void)
+{
+    session.writers--;
+    open_records--;
+}
+
+struct reservation record_reserve(enum runtime_record_kind kind, uint32_t argument, size_t size,
+                                  uint64_t time)
+{
+    open_records++;
     session.writers++;
-    /* Samples leave room for the rest, whose loss would be worse, and large ones for small ones. */
-    size_t eighths = kind != RUNTIME_SAMPLE ? 8 : size > 2 * RUNTIME_SHORT_STACK ? 6 : 7;
-    uint64_t limit = session.usable / 8 * eighths, span = runtime_record_span(size),
-             state = shared->state;
+    struct runtime_shared *shared = session.shared;
+    uint64_t limit = session.usable / 8 * eighths_of_room(kind, size),
+             span = runtime_record_span(size), state = shared->state;
     do {
         if ((uint32_t)state + span > limit) {
-            session.writers--;
+            close_record();
             return (struct reservation){0};
         }
     } while (!atomic_compare_exchange_weak(&shared->state, &state, state + span));
     uint32_t round = (uint32_t)(state >> 32);
     struct runtime_record *record =
         (void *)((char *)shared + RUNTIME_HALVES + round % 2 * session.half_size + (uint32_t)state);
-    record->time = clock_now();
     record->size = (uint32_t)size;
+    atomic_store_explicit(&record->stamp, ~runtime_stamp(round), memory_order_release);
+    record->time = time;
     record->kind = kind;
     record->tid = sampling_tid();
     record->argument = argument;
@@ -46,7 +75,27 @@ void record_commit(struct reservation reservation)
 {
     atomic_store_explicit(&reservation.record->stamp, runtime_stamp(reservation.round),
                           memory_order_release);
-    session.writers--;
+    close_record();
+}
+
+bool record_is_open(void)
+{
+    return open_records;
+}
+
+bool record_add(enum runtime_record_kind kind, uint32_t argument, uint64_t time, struct bytes first,
+                struct bytes second)
+{
+    struct reservation reservation = record_reserve(kind, argument, first.size + second.size, time);
+    if (!reservation.record)
+        return false;
+    char *contents = (char *)(reservation.record + 1);
+    if (first.size)
+        memcpy(contents, first.data, first.size);
+    if (second.size)
+        memcpy(contents + first.size, second.data, second.size);
+    record_commit(reservation);
+    return true;
 }
 
 void record_write(enum runtime_record_kind kind, uint32_t argument, struct bytes contents)
@@ -54,11 +103,6 @@ void record_write(enum runtime_record_kind kind, uint32_t argument, struct bytes
     if (!session.shared)
         return;
     sigset_t mask = signals_block_all();
-    struct reservation reservation = record_reserve(kind, argument, contents.size);
-    if (reservation.record) {
-        if (contents.size)
-            memcpy(reservation.record + 1, contents.data, contents.size);
-        record_commit(reservation);
-    }
+    record_add(kind, argument, clock_now(), contents, (struct bytes){0});
     signals_set_mask(&mask);
 }

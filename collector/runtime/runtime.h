@@ -1,6 +1,7 @@
 /*
- * The library that the timer sampler preloads into the target. It must not show: it keeps errno,
- * holds no descriptor, and hides its variables, its signal and its threads' first frames.
+ * The library that samples with timers, traces I/O and takes annotations, from within the target.
+ * It must not show: it keeps errno, holds no descriptor, and hides its variables, its signal and
+ * its threads' first frames.
  */
 #pragma once
 
@@ -11,6 +12,11 @@
 #include "collector/runtime/protocol.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+/* Reached without a call, which might allocate. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* Most wrapped functions take at most six integers or pointers, which pass through as they are. */
+typedef long any_function(long, long, long, long, long, long);
 
 /* lookup.c. `version` may be "". */
 void *next_function(const char *name, const char *version);
@@ -44,6 +50,7 @@ void *next_function(const char *name, const char *version);
 
 /* These are set once by session_start, except that a forked child makes its own. */
 extern struct session {
+    atomic_bool has_begun;
     struct runtime_connection connection;
     /* The process that the rest belongs to. A child of vfork or of a bare clone has another pid. */
     pid_t pid;
@@ -58,6 +65,10 @@ extern struct session {
 
 /* session.c. Other libraries' constructors run first, so their wrappers call this too. */
 void session_start(void);
+/* Starts a collector as DFTracer's INIT would, unless there is one. Either text may be NULL. */
+void session_start_for_dftracer(const char *log_file, const char *data_directories);
+/* Asks for a pause or its end, and waits until that is in force. */
+void session_plead(enum greeting_kind kind);
 
 static inline bool session_is_active(void)
 {
@@ -68,15 +79,23 @@ static inline bool session_is_active(void)
 int memory_create(struct runtime_shared **shared, struct runtime_slot **slots);
 void memory_release(struct runtime_shared *shared, struct runtime_slot *slots);
 
-/* records.c. Every signal must be blocked from reserving to committing. NULL if there is no room.
+/* records.c. Nothing takes a lock, so a signal handler may write in the middle of another record.
  */
 struct reservation {
+    /* NULL if there is no room. */
     struct runtime_record *record;
     uint32_t round;
 };
-struct reservation record_reserve(enum runtime_record_kind kind, uint32_t argument, size_t size);
+/* `time` is one that has passed. */
+struct reservation record_reserve(enum runtime_record_kind kind, uint32_t argument, size_t size,
+                                  uint64_t time);
 void record_commit(struct reservation reservation);
-/* All of that at once, from any context. */
+/* The calling thread was interrupted between those two. */
+bool record_is_open(void);
+/* Both, for contents in two parts. False if there is no room. */
+bool record_add(enum runtime_record_kind kind, uint32_t argument, uint64_t time, struct bytes first,
+                struct bytes second);
+/* For rare records: now, with signals blocked, and only if there is a collector. */
 void record_write(enum runtime_record_kind kind, uint32_t argument, struct bytes contents);
 /* Behind the program's back. Both are safe in a signal handler. */
 sigset_t signals_block_all(void);
@@ -95,6 +114,10 @@ void sampling_restart(void);
 int sampling_signal(void);
 void sampling_end(void);
 uint32_t sampling_tid(void);
+/* Makes that cheap for a thread that began unseen. */
+void sampling_remember_tid(void);
+/* The bytes from `sp` to the top of the stack; 0 on a foreign one. */
+size_t sampling_stack_depth(uint64_t sp);
 /* Copies at most `limit` bytes of the stack from `sp` up, and returns the count; 0 on a foreign
  * stack. */
 size_t sampling_copy_stack(uint8_t *into, uint64_t sp, size_t limit);
@@ -103,6 +126,8 @@ bool sampling_take(const siginfo_t *details, const ucontext_t *context);
 
 /* blocking.c. For the calling thread, when it ends and after a fork. */
 void blocking_release_slot(void);
+/* Calls a function that may block, with the stack on view if `session.slots` is set. */
+long blocking_call(long a, long b, long c, long d, long e, long f, any_function *function);
 
 /* threads.c */
 void threads_start(void);
@@ -118,6 +143,8 @@ void snapshot_after_fork(void);
 /* environment.c */
 /* The library's own path. */
 const char *environment_library(void);
+/* What follows the numbers of the connection. */
+const char *environment_data_directories(void);
 /* Reads and removes what a parent's runtime or the launcher added. False if there is none. */
 bool environment_take(struct runtime_connection *connection);
 /* Sets what children get, and parses it. */
@@ -127,6 +154,27 @@ size_t environment_room(char *const *variables);
 /* The variables with ours added, the connection last. It allocates nothing. */
 char *const *environment_extend(char *const *variables, char **room, size_t size);
 
-/* starter.c. Gives the text for environment_adopt; false if the library was not preloaded for that.
- */
-bool starter_start_collector(char *text, size_t size);
+/* starter.c. Whether the environment asks for a collector as the program is loaded. */
+bool starter_is_wanted(void);
+/* Gives the text for environment_adopt. `extra` are more variables for it, and end with NULL. */
+void starter_start_collector(char *text, size_t size, char *const *extra);
+
+/* ancestors.c. The address of a collector that launched this process or an ancestor; or 0. */
+uint64_t ancestors_find_collector(void);
+
+/* events.c */
+/* Never 0. Of a text within a parent, which may be 0. */
+uint64_t name_hash(uint64_t parent, struct bytes text);
+/* The same, and tells the collector the text, unless that was done lately. */
+uint64_t name_announce(uint64_t parent, struct bytes text);
+/* Records an event, unless there is no room or the collector is behind. */
+bool event_record(enum runtime_record_kind kind, uint32_t argument, uint64_t time,
+                  const struct runtime_event *event);
+/* For one that could not be recorded. */
+void event_add_to_sums(const struct runtime_event *event);
+
+/* annotations.c */
+void annotations_start(void);
+void annotations_after_fork(void);
+/* The name of the calling thread's innermost region, or 0. */
+uint64_t annotations_region(void);

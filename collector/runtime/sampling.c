@@ -9,7 +9,7 @@
 #include "collector/runtime/runtime.h"
 #include "collector/unwind/architecture.h"
 
-static __thread __attribute__((tls_model("initial-exec"))) struct {
+static THREAD_LOCAL struct {
     uint32_t tid;
     /* The timer is valid if the signal is not 0. */
     int signal, timer;
@@ -23,6 +23,11 @@ static char cookie;
 uint32_t sampling_tid(void)
 {
     return thread.tid ?: (uint32_t)syscall(SYS_gettid);
+}
+
+void sampling_remember_tid(void)
+{
+    thread.tid = sampling_tid();
 }
 
 static struct timespec timespec_of(uint64_t time)
@@ -53,7 +58,7 @@ void sampling_begin(uint64_t stack_bottom, uint64_t stack_top)
     thread.stack_top = stack_top;
     thread.signal = 0;
     thread.tid = (uint32_t)syscall(SYS_gettid);
-    if (session.shared)
+    if (session.shared && session.connection.period)
         start_timer(signals_open_thread());
 }
 
@@ -102,14 +107,14 @@ static void copy_blindly(uint8_t *into, uint64_t from, size_t size)
     memset(into + MAX(copied, 0), 0, size - (size_t)MAX(copied, 0));
 }
 
-static bool is_on_own_stack(uint64_t sp)
+size_t sampling_stack_depth(uint64_t sp)
 {
-    return sp >= thread.stack_bottom && sp < thread.stack_top;
+    return sp >= thread.stack_bottom && sp < thread.stack_top ? thread.stack_top - sp : 0;
 }
 
 size_t sampling_copy_stack(uint8_t *into, uint64_t sp, size_t limit)
 {
-    size_t size = is_on_own_stack(sp) ? MIN(limit, thread.stack_top - sp) : 0;
+    size_t size = MIN(limit, sampling_stack_depth(sp));
     copy_plainly(into, sp, size);
     return size;
 }
@@ -120,18 +125,19 @@ static void write_sample(const ucontext_t *context, uint32_t periods)
     architecture_read_context(context, &sample.registers);
     uint64_t sp = sample.registers.values[architecture.sp];
     uint64_t limit = MIN(session.connection.stack_size, session.usable / 4);
-    uint64_t depth = is_on_own_stack(sp) ? thread.stack_top - sp : 0;
+    uint64_t depth = sampling_stack_depth(sp);
     size_t size = depth;
+    uint64_t now = clock_now();
     struct reservation reservation = {0};
     if (depth && depth <= limit)
-        reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
+        reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size, now);
     if (!reservation.record) {
         /* A deep stack is mostly one large array, with all the frames that matter at its ends. */
         bool has_gap = MIN(depth, limit) > 2 * RUNTIME_SHORT_STACK;
         size = has_gap ? 2 * RUNTIME_SHORT_STACK
                        : MIN(MIN(limit, RUNTIME_SHORT_STACK), depth ?: limit);
         sample.gap = has_gap ? depth - size : 0;
-        reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size);
+        reservation = record_reserve(RUNTIME_SAMPLE, periods, sizeof(sample) + size, now);
     }
     if (!reservation.record) {
         session.shared->lost_samples++;

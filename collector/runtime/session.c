@@ -1,5 +1,6 @@
 /* A process's connection to the collector, from its start or fork to its end. */
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -9,10 +10,12 @@
 
 #include "base/clock.h"
 #include "base/local_socket.h"
-#include "collector/runtime/runtime.h"
+#include "collector/runtime/dftracer_variables.h"
+#include "collector/runtime/files.h"
 
 enum {
-    FAREWELL_MILLISECONDS = 250
+    FAREWELL_MILLISECONDS = 250,
+    PLEA_MILLISECONDS = 2000
 };
 
 struct session session;
@@ -85,12 +88,15 @@ static void after_fork_in_child(void)
     int saved = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool is_stopped = parents->is_stopped;
-    memory_release(parents, session.slots);
+    /* A signal handler that forks returns into the record that it interrupted. */
+    if (!record_is_open())
+        memory_release(parents, session.slots);
     session.shared = NULL;
     session.slots = NULL;
     blocking_release_slot();
     threads_after_fork();
     snapshot_after_fork();
+    annotations_after_fork();
     session.pid = getpid();
     if (!is_stopped)
         connect_process(GREETING_FORK);
@@ -99,23 +105,78 @@ static void after_fork_in_child(void)
     errno = saved;
 }
 
-__attribute__((constructor)) void session_start(void)
+static void begin(void)
 {
-    static atomic_flag has_started = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&has_started))
-        return;
-    int saved = errno;
-    char text[sizeof(struct runtime_connection) * 3];
-    if (!environment_take(&session.connection) && starter_start_collector(text, sizeof(text)))
-        environment_adopt(text, &session.connection);
     address = local_address_of(session.connection.address);
     if (session.connection.address)
         connect_process(GREETING_EXEC);
-    if (session.shared) {
-        pthread_atfork(before_fork, NULL, after_fork_in_child);
+    if (!session.shared)
+        return;
+    pthread_atfork(before_fork, NULL, after_fork_in_child);
+    if (session.connection.period)
         signals_start();
-        threads_start();
+    threads_start();
+    annotations_start();
+    if (session.connection.traces_io)
+        files_start();
+}
+
+/* Once it has been tried or told of, whatever came of that. */
+static atomic_bool knows_of_collector;
+
+static void start_collector(char *const *extra)
+{
+    char text[RUNTIME_LONGEST_CONNECTION];
+    starter_start_collector(text, sizeof(text), extra);
+    environment_adopt(text, &session.connection);
+}
+
+__attribute__((constructor)) void session_start(void)
+{
+    /* A sanitizer or an allocator may use files before the C library has its environment. */
+    if (session.has_begun || !environ || atomic_exchange(&session.has_begun, true))
+        return;
+    int saved = errno;
+    knows_of_collector = environment_take(&session.connection);
+    if (!knows_of_collector && starter_is_wanted()) {
+        knows_of_collector = true;
+        start_collector((char *[]){NULL});
+    } else if (!knows_of_collector) {
+        session.connection = (struct runtime_connection){ancestors_find_collector(), geteuid()};
+        knows_of_collector = session.connection.address;
     }
+    begin();
+    errno = saved;
+}
+
+void session_start_for_dftracer(const char *log_file, const char *data_directories)
+{
+    session_start();
+    if (!dftracer_is_enabled() || atomic_exchange(&knows_of_collector, true))
+        return;
+    int saved = errno;
+    char log[PATH_MAX], data[RUNTIME_LONGEST_CONNECTION];
+    snprintf(log, sizeof(log), "DFTRACER_LOG_FILE=%s", log_file ?: "");
+    snprintf(data, sizeof(data), "DFTRACER_DATA_DIR=%s", data_directories ?: dftracer_variable("DATA_DIR") ?: "");
+    start_collector((char *[]){log, data, NULL});
+    begin();
+    errno = saved;
+}
+
+static void greet_and_wait(enum greeting_kind kind, int milliseconds)
+{
+    int connection = greet(kind, -1, false);
+    if (connection >= 0) {
+        poll(&(struct pollfd){connection, POLLIN, 0}, 1, milliseconds);
+        close(connection);
+    }
+}
+
+void session_plead(enum greeting_kind kind)
+{
+    int saved = errno;
+    if (session_is_active())
+        greet_and_wait(kind, PLEA_MILLISECONDS);
     errno = saved;
 }
 
@@ -130,13 +191,8 @@ __attribute__((destructor)) static void leave(void)
     if (getrusage(RUSAGE_SELF, &usage) == 0)
         record_write(RUNTIME_USAGE, 0, bytes_at(&usage, sizeof(usage)));
     /* Nothing else waits for that collector, and a job or a container may end with this process. */
-    int connection = session.connection.starter == (uint64_t)session.pid
-                         ? greet(GREETING_FAREWELL, -1, false)
-                         : -1;
-    if (connection >= 0) {
-        poll(&(struct pollfd){connection, POLLIN, 0}, 1, FAREWELL_MILLISECONDS);
-        close(connection);
-    }
+    if (session.connection.starter == (uint64_t)session.pid)
+        greet_and_wait(GREETING_FAREWELL, FAREWELL_MILLISECONDS);
 }
 
 EXPORTED void _exit(int status)

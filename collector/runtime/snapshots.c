@@ -49,6 +49,9 @@ static size_t read_executable_lines(void)
 
 void snapshot_take(void)
 {
+    /* Otherwise perf reports the mappings. */
+    if (!session.connection.period)
+        return;
     int saved = errno;
     sigset_t mask = signals_block_all();
     /* Sleeping, unlike yielding, lets a holder of lower priority run. */

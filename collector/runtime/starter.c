@@ -1,5 +1,5 @@
 /* Starts a collector from within a program that was given LD_PRELOAD and DEFPROF_RESULT_DIR by
- * hand. */
+ * hand, or DFTracer's variables. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "collector/runtime/dftracer_variables.h"
 #include "collector/runtime/runtime.h"
 
 enum {
@@ -25,15 +26,18 @@ static pid_t clone_with(int exit_signal)
     return (pid_t)syscall(SYS_clone, exit_signal, 0, 0, 0, 0);
 }
 
-static void become_collector(const char *program, int answer, pid_t target)
+static void become_collector(const char *program, int answer, pid_t target, char *const *extra)
 {
     size_t count = 0;
     while (environ[count])
         count++;
+    for (char *const *variable = extra; *variable; variable++)
+        count++;
     char starter[64], *variables[count + 2];
     snprintf(starter, sizeof(starter), RUNTIME_STARTER_VARIABLE "=%d", target);
     variables[0] = starter;
-    count = 1;
+    for (count = 1; *extra; extra++)
+        variables[count++] = *extra;
     for (char **variable = environ; *variable; variable++)
         if (!text_starts_with(*variable, "LD_PRELOAD="))
             variables[count++] = *variable;
@@ -49,7 +53,7 @@ static void become_collector(const char *program, int answer, pid_t target)
  * The collector is the child of a go-between, which ends at once and leaves it to init. Where the
  * program would adopt it instead, as the first process of a container does, the go-between stays.
  */
-static void start_hidden(const char *program, int answer)
+static void start_hidden(const char *program, int answer, char *const *extra)
 {
     pid_t target = getpid();
     int is_subreaper = 0;
@@ -60,7 +64,7 @@ static void start_hidden(const char *program, int answer)
     if (go_between == 0) {
         setsid();
         if (clone_with(SIGCHLD) == 0) {
-            become_collector(program, answer, target);
+            become_collector(program, answer, target, extra);
         } else if (stays) {
             for (int descriptor = 0; descriptor < MAX(answer + 1, USUAL_DESCRIPTORS); descriptor++)
                 close(descriptor);
@@ -73,18 +77,26 @@ static void start_hidden(const char *program, int answer)
     signals_set_mask(&mask);
 }
 
-bool starter_start_collector(char *text, size_t size)
+bool starter_is_wanted(void)
 {
     const char *result = getenv("DEFPROF_RESULT_DIR"), *preload = getenv("LD_PRELOAD");
+    if (result && *result && preload && strstr(preload, RUNTIME_LIBRARY))
+        return true;
+    return dftracer_is_enabled() && (text_equal(dftracer_variable("INIT") ?: "", "PRELOAD") ||
+                                     dftracer_variable("LOG_FILE"));
+}
+
+void starter_start_collector(char *text, size_t size, char *const *extra)
+{
     int ends[2];
-    if (!result || !*result || !preload || !strstr(preload, RUNTIME_LIBRARY) ||
-        pipe2(ends, O_CLOEXEC) != 0)
-        return false;
+    *text = 0;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
     char library[PATH_MAX] = "", program[PATH_MAX + 32];
     const char *slash = realpath(environment_library(), library) ? strrchr(library, '/') : library;
     snprintf(program, sizeof(program), "%.*s/../bin/defprof-collect", (int)(slash - library),
              library);
-    start_hidden(program, ends[1]);
+    start_hidden(program, ends[1], extra);
     close(ends[1]);
     /* Without an answer the connection is empty, which also keeps children from trying again. */
     ssize_t count = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, START_MILLISECONDS) == 1
@@ -92,5 +104,4 @@ bool starter_start_collector(char *text, size_t size)
                         : 0;
     text[MAX(count, 0)] = 0;
     close(ends[0]);
-    return true;
 }

@@ -31,7 +31,7 @@ struct thread_start {
 };
 
 /* The time that the thread had spent neither on a CPU nor in the queue for one, when it began. */
-static __thread __attribute__((tls_model("initial-exec"))) uint64_t idle_at_first;
+static THREAD_LOCAL uint64_t idle_at_first;
 
 /* Counted from any fixed moment; 0 if it is not wanted or not known. */
 static uint64_t idle_time(void)

@@ -213,6 +213,18 @@ struct error *unwind(struct unwinder *unwinder, const struct address_space *spac
     return NULL;
 }
 
+struct error *unwind_one(struct unwinder *unwinder, const struct address_space *space,
+                         uint64_t time, uint64_t return_address)
+{
+    struct walk walk = {unwinder, space, time};
+    struct stack_frame frame;
+    unwinder->frames.count = 0;
+    unwinder->complete = false;
+    TRY(find_frame(&walk, architecture_strip(return_address), true, &frame));
+    return frame.module && frame.module->segments.count ? vector_push(&unwinder->frames, frame)
+                                                        : NULL;
+}
+
 void unwinder_deinit(struct unwinder *unwinder)
 {
     rule_book_deinit(&unwinder->book);

@@ -33,4 +33,7 @@ struct unwinder {
 MUST_CHECK struct error *unwind(struct unwinder *unwinder, const struct address_space *space,
                                 uint64_t time, const struct registers *registers,
                                 struct stack_copy stack);
+/* A cut stack of the one frame that a return address is in, if that is in a file. */
+MUST_CHECK struct error *unwind_one(struct unwinder *unwinder, const struct address_space *space,
+                                    uint64_t time, uint64_t return_address);
 void unwinder_deinit(struct unwinder *unwinder);

@@ -64,7 +64,7 @@ struct defprof_report_options {
     const char *time_filter;
     /* "on" or "off". */
     const char *inline_mode;
-    /* "samples" or "waits". */
+    /* "samples", "waits" or "io". */
     const char *metric;
     const char *sort;
     size_t limit;
@@ -73,6 +73,8 @@ struct defprof_report_options {
     const char *config;
     const char *function;
     double interval;
+    const char *event;
+    const char *field;
 };
 
 /*

@@ -28,13 +28,15 @@ class ReportOptions(FinalizeOptions, total=False):
     filter: str | Iterable[str] | Mapping[str, str | int] | None
     time_filter: str | tuple[float | None, float | None] | None
     inline_mode: Literal["on", "off"] | bool | None
-    metric: Literal["samples", "waits"] | None
+    metric: Literal["samples", "waits", "io"] | None
     min_percent: float | None
     limit: int | None
     sort: str | None
     source_search_dir: Path | Iterable[Path] | None
     function: str | None
     interval: float | None
+    event: str | None
+    field: str | None
     fail_above: float | None
 
 

@@ -6,12 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import pandas
-
 from . import _command, _frames
 from ._options import FinalizeOptions, Path, ReportOptions, spell
 
 if TYPE_CHECKING:
+    import pandas
     from typing_extensions import Unpack
 
 
@@ -47,6 +46,9 @@ class Result:
         """Any kind of report, by its name on the command line."""
         words = spell(options, ReportOptions.__annotations__)
         return _frames.parse(self._run(kind, words, set(self._heard)))
+
+    def _by_time(self, kind: str, options: ReportOptions) -> pandas.DataFrame:
+        return self.report(kind, **options).set_index("time_seconds").sort_index(kind="stable")
 
     def summary(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
         """The run as a whole, in one row."""
@@ -89,12 +91,30 @@ class Result:
 
     def samples(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
         """One row a sample, indexed and sorted by seconds from the start."""
-        frame = self.report("samples", **options)
-        return frame.set_index("time_seconds").sort_index(kind="stable")
+        return self._by_time("samples", options)
 
     def supergraph(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
         """The flow of time between groups or modules."""
         return self.report("supergraph", **options)
+
+    def regions(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """The time in the regions that the program marks."""
+        return self.report("regions", **options)
+
+    def io(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Calls, bytes and time by file, for a result collected with -io."""
+        return self.report("io", **options)
+
+    def events(
+        self, name: str | None = None, /, **options: Unpack[ReportOptions]
+    ) -> pandas.DataFrame:
+        """One row an event, indexed as `samples` is. `name` is a tracepoint, "region" or "io"."""
+        options.setdefault("event", name)
+        return self._by_time("events", options)
+
+    def residency(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
+        """Each CPU's time at the values of a kernel event's `field`."""
+        return self.report("residency", **options)
 
     def diff(self, **options: Unpack[ReportOptions]) -> pandas.DataFrame:
         """The change from the first of two results to the second."""

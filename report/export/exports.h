@@ -3,4 +3,5 @@
 
 #include "report/reports.h"
 
-MUST_CHECK report_writer write_folded, write_pprof, write_speedscope, write_chrome, write_caliper;
+MUST_CHECK report_writer write_folded, write_pprof, write_speedscope, write_chrome, write_caliper,
+    write_pfw, write_ftrace;

@@ -4,7 +4,7 @@
 #include "report/query.h"
 
 struct measure {
-    /* "cpu", "wait", or the name of the sampled event. */
+    /* "cpu", "wait", "io", or the name of the sampled event. */
     const char *name;
     /* Weights are nanoseconds, rather than counts. */
     bool is_time;
@@ -14,5 +14,8 @@ static inline struct measure measure_of(const struct profile *profile, struct se
 {
     if (query_counts_events(&(struct query){profile, selection}))
         return (struct measure){profile_text(profile, profile->totals.event), false};
-    return (struct measure){selection->metric == METRIC_WAITED ? "wait" : "cpu", true};
+    return (struct measure){selection->metric == METRIC_WAITED ? "wait"
+                            : selection->metric == METRIC_IO   ? "io"
+                                                               : "cpu",
+                            true};
 }

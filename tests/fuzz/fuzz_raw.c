@@ -37,7 +37,7 @@ static void check_samples(const struct profile *profile)
             in_sums[block->metric] += sum->amount.samples;
     }
     assert(in_blocks[METRIC_SAMPLED] == profile->totals.coverage.samples);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+    for (enum metric metric = 0; metric < TOTALLED_METRICS; metric++) {
         uint64_t in_nodes = 0;
         vector_each (node, &profile->nodes)
             in_nodes += node->amounts[metric].samples;

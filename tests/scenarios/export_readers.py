@@ -63,12 +63,12 @@ def read_speedscope(path):
 
 
 def read_chrome(path):
-    """A context is the names of a process and a thread."""
+    """A context is the names of a process and a thread. The tracks of waits are left out."""
     done = run("node", ROOT / "tests/readers/read_trace.mjs", path)
     assert not done.stderr
     amounts = collections.Counter()
     for thread in json.loads(done.stdout):
-        for row in thread["stacks"]:
+        for row in [] if thread["thread"].endswith(" waits") else thread["stacks"]:
             assert row["microseconds"] >= 0
             context = thread["process"], thread["thread"]
             amounts[context, tuple(row["stack"])] += row["microseconds"] / 1e6

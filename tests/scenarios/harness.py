@@ -257,3 +257,27 @@ def order(process, line):
 def without_perf(cause=errno.EPERM):
     """A prefix that runs a command as a container that forbids perf events would."""
     return [build("restricted", "restricted.c"), f"no-perf={cause}"]
+
+
+def build_annotated(output, source, *flags, **more):
+    """With the headers and the runtime of the programs under test."""
+    prefix = pathlib.Path(shutil.which("defprof")).parents[1]
+    flags = [*flags, f"-I{prefix}/include", f"-I{prefix}/include/defprof/compat", "-pthread"]
+    links = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-ldefprof-runtime"]
+    return build(output, source, *flags, *links, **more)
+
+
+def by(key, rows):
+    return {row[key]: row for row in rows}
+
+
+def collect_while_stopped(*command, options=()):
+    """The program does its work while the recorder is stopped, as on a node that is overloaded."""
+    with started(*collect_command(*command, options=options)) as launcher:
+        assert launcher.stdout.readline() == "ready\n"
+        recorder = child_named(launcher.pid, "dp-recorder")
+        os.kill(recorder, signal.SIGSTOP)
+        answer = order(launcher, "go")
+        os.kill(recorder, signal.SIGCONT)
+        assert answer.startswith("done")
+        launcher.communicate(timeout=60)

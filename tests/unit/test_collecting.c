@@ -4,7 +4,7 @@
 
 #include "base/scope.h"
 #include "collector/perf/counters.h"
-#include "collector/timer/image.h"
+#include "collector/receiver/image.h"
 #include "tests/unit/unit.h"
 
 #define HALF (32 * KIB)
@@ -15,12 +15,6 @@ TEST(multiplexed_counts_are_scaled_and_marked)
     assert_true(whole.value == 500 && whole.flags == 0);
     assert_true(part.value == 2000 && part.flags == COUNT_SCALED);
     assert_int_equal(count_of_reading(0, 80, 0).flags, COUNT_MISSING);
-}
-
-static void batch_deinit(struct batch *batch)
-{
-    vector_deinit(&batch->observations);
-    buffer_deinit(&batch->data);
 }
 
 /* The changes that a snapshot gives, as "time path" for a mapping and "time ?" for an unmapping. */
@@ -93,12 +87,35 @@ TEST(noise_in_shared_memory_stays_within_the_batch)
     assert_true(observed > 1000);
 }
 
+TEST(observations_are_settled_in_order_of_time_and_then_of_arrival)
+{
+    for (int round = 0; round < 200; round++) {
+        SCOPED(batch_deinit) struct batch batch = {0};
+        uint64_t count = random_below(60), time = 0, sum = 0;
+        for (uint64_t index = 0; index < count; index++) {
+            time = random_below(5) ? time + random_below(3) : random_below(20);
+            must(batch_add(&batch, (struct observation){time}));
+            sum += index * time;
+        }
+        batch_settle(&batch, 0);
+        assert_int_equal(batch.observations.count, count);
+        vector_each (each, &batch.observations) {
+            sum -= each->sequence * each->time;
+            if (each > batch.observations.items)
+                assert_true(map_pair((uint32_t)each[-1].time, each[-1].sequence) <
+                            map_pair((uint32_t)each->time, each->sequence));
+        }
+        assert_int_equal(sum, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(multiplexed_counts_are_scaled_and_marked),
         cmocka_unit_test(a_replaced_library_gets_none_of_the_time_between),
         cmocka_unit_test(noise_in_shared_memory_stays_within_the_batch),
+        cmocka_unit_test(observations_are_settled_in_order_of_time_and_then_of_arrival),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,17 +79,20 @@ TEST(events_survive)
     SCOPED(vector_deinit) event_vector written = {0}, read = {0};
     SCOPED(buffer_deinit) struct buffer out = {0};
     for (int index = 0; index < 1000; index++)
-        must(vector_push(
-            &written, (struct event){1000 * random_below(1000000000), random_below(UINT64_MAX),
-                                     (uint32_t)random_below(9), (uint32_t)random_below(UINT32_MAX),
-                                     (uint32_t)random_below(512), (uint32_t)random_below(2)}));
-    events_encode(&out, 0, 0, &written);
+        must(vector_push(&written, (struct event){1000 * random_below(1000000000),
+                                                  random_below(UINT64_MAX),
+                                                  (uint32_t)random_below(9),
+                                                  (uint32_t)random_below(UINT32_MAX),
+                                                  {(uint32_t)random_below(512)},
+                                                  (uint32_t)random_below(2),
+                                                  (uint32_t)random_below(3)}));
+    events_encode(&out, METRIC_SAMPLED, 0, &written, &(struct buffer){0});
     struct cursor cursor = cursor_over(buffer_bytes(&out));
     struct record record;
     struct raw_events events;
     assert_true(record_next(&cursor, &record));
     must(record_decode(&record, &raw_events_type, &events));
-    must(events_decode(&events, &read));
+    must(events_decode(&events, &read, &(struct buffer){0}));
     assert_int_equal(read.count, written.count);
     assert_memory_equal(read.items, written.items, written.count * sizeof(struct event));
 }

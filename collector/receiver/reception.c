@@ -1,4 +1,4 @@
-#include "collector/timer/reception.h"
+#include "collector/receiver/reception.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,22 +43,36 @@ static bool wake_for(const struct reception *reception, int socket)
     return epoll_ctl(reception->waker, EPOLL_CTL_ADD, socket, &(struct epoll_event){EPOLLIN}) == 0;
 }
 
+static struct error *wake_for_visitors(struct reception *reception, const struct sampler *sampler)
+{
+    reception->waker = sampler->descriptor;
+    return wake_for(reception, reception->listener)
+               ? NULL
+               : error_system(errno, "cannot watch a local socket");
+}
+
 struct error *reception_init(struct reception *reception, const struct settings *settings,
-                             struct sampler *sampler)
+                             uint64_t period, struct sampler *sampler)
 {
     uint64_t address;
+    const struct buffer *directories = &settings->data_directories;
     TRY(name_library(reception, &sampler->preload));
     TRY(local_secret(&reception->secret));
     TRY(local_socket_listen(&address, &reception->listener));
-    reception->waker = sampler->descriptor;
-    if (!wake_for(reception, reception->listener))
-        return error_system(errno, "cannot watch a local socket");
     snprintf(sampler->preload.connection, sizeof(sampler->preload.connection),
-             "%" PRIx64 ",%x,%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%x,%x", address, geteuid(),
-             reception->secret, settings_period(settings), sampler->stack_size,
-             settings->records_waits ? getpid() : 0,
-             settings->origin == ORIGIN_PRELOADED ? settings->target_pid : 0);
-    return NULL;
+             "%" PRIx64 ",%x,%" PRIx64 ",%" PRIx64 ",%" PRIx64 ",%x,%x,%x%.*s", address, geteuid(),
+             reception->secret, period, sampler->stack_size,
+             settings->records_waits && period ? getpid() : 0,
+             settings->origin == ORIGIN_PRELOADED ? settings->target_pid : 0, settings->traces_io,
+             (int)directories->size, directories->size ? (const char *)directories->data : "");
+    return wake_for_visitors(reception, sampler);
+}
+
+struct error *reception_init_at(struct reception *reception, uint32_t target,
+                                const struct sampler *sampler)
+{
+    return local_socket_listen_at(target, &reception->listener)
+               ?: wake_for_visitors(reception, sampler);
 }
 
 enum hearing {
@@ -86,10 +100,14 @@ static enum hearing hear(const struct reception *reception, int connection, stru
     if (size >= 0 && rights.header.cmsg_type == SCM_RIGHTS &&
         rights.header.cmsg_len == CMSG_LEN(sizeof(int)))
         memcpy(&visitor->memory, CMSG_DATA(&rights.header), sizeof(int));
-    visitor->pid = (uint32_t)local_socket_peer(connection).pid;
+    struct ucred peer = local_socket_peer(connection);
+    visitor->pid = (uint32_t)peer.pid;
+    /* In another pid namespace, the number that it went by is another process's. */
+    bool is_ours =
+        reception->secret || (peer.uid == geteuid() && visitor->pid == visitor->greeting.pid);
     visitor->greeting.name[sizeof(visitor->greeting.name) - 1] = 0;
     if (size == sizeof(visitor->greeting) && visitor->greeting.secret == reception->secret &&
-        visitor->pid)
+        visitor->pid && is_ours)
         return HEARD_GREETING;
     close_descriptor(&visitor->memory);
     close(connection);

@@ -1,4 +1,4 @@
-#include "collector/timer/map_history.h"
+#include "collector/receiver/map_history.h"
 
 #include "base/numbers.h"
 #include "base/scope.h"

@@ -2,9 +2,9 @@
  * end. */
 #pragma once
 
+#include "collector/receiver/map_history.h"
+#include "collector/receiver/shared_reader.h"
 #include "collector/sampler.h"
-#include "collector/timer/map_history.h"
-#include "collector/timer/shared_reader.h"
 
 /* A program that some process is about to start, or with an empty name has failed to. */
 struct announcement {
@@ -18,7 +18,10 @@ struct announcement {
 struct image_drain {
     const struct drain_request *request;
     struct batch *batch;
+    /* 0 beside the perf sampler, which leaves only annotations and I/O to the runtime. */
     uint64_t period;
+    /* The collector is so far behind that events should only be added up. */
+    bool is_congested;
     VECTOR(struct announcement) announcements;
     int64_t new_forks;
     /* The most bytes that one process had written. */
@@ -28,7 +31,8 @@ struct image_drain {
 /* A zeroed one is closed. */
 struct image {
     uint32_t pid, own_pid;
-    uint64_t start;
+    /* And the time of its latest record. */
+    uint64_t start, latest;
     struct shared_reader reader;
     struct map_history history;
     /* The shared counters, as far as they have been dealt with. */

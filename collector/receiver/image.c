@@ -1,4 +1,4 @@
-#include "collector/timer/image.h"
+#include "collector/receiver/image.h"
 
 #include <stdio.h>
 
@@ -12,7 +12,7 @@ struct error *image_init(struct image *image, uint32_t pid, const struct runtime
                          int memory)
 {
     uint64_t start = MIN(greeting->time, clock_now());
-    *image = (struct image){pid, greeting->pid, start, .history = {pid, start}};
+    *image = (struct image){pid, greeting->pid, start, start, .history = {pid, start}};
     return shared_reader_init(&image->reader, memory, greeting->has_slots);
 }
 
@@ -28,7 +28,7 @@ static void copy_text(char *text, size_t size, struct bytes bytes)
              bytes.size ? (const char *)bytes.data : "");
 }
 
-static struct error *add_sample(struct image_drain *drain, const struct timer_record *record,
+static struct error *add_sample(struct image_drain *drain, const struct received_record *record,
                                 struct observation observation)
 {
     struct batch *batch = drain->batch;
@@ -54,7 +54,7 @@ static struct error *add_sample(struct image_drain *drain, const struct timer_re
     return batch_add(batch, observation);
 }
 
-static struct error *add_snapshot(struct image *image, const struct timer_record *record,
+static struct error *add_snapshot(struct image *image, const struct received_record *record,
                                   uint64_t time, struct batch *batch)
 {
     SCOPED(process_maps_deinit) struct process_maps snapshot = {0};
@@ -66,7 +66,7 @@ static struct error *add_snapshot(struct image *image, const struct timer_record
                ?: map_history_add(&image->history, &snapshot, time, batch);
 }
 
-static struct error *add_usage(const struct timer_record *record, struct observation observation,
+static struct error *add_usage(const struct received_record *record, struct observation observation,
                                struct batch *batch)
 {
     struct rusage resources;
@@ -79,7 +79,8 @@ static struct error *add_usage(const struct timer_record *record, struct observa
     return batch_add(batch, observation);
 }
 
-static struct error *add_announcement(const struct image *image, const struct timer_record *record,
+static struct error *add_announcement(const struct image *image,
+                                      const struct received_record *record,
                                       struct image_drain *drain)
 {
     struct announcement announcement = {translate(image, record->argument),
@@ -90,12 +91,50 @@ static struct error *add_announcement(const struct image *image, const struct ti
                : NULL;
 }
 
-static struct error *add_record(struct image *image, const struct timer_record *record,
+static struct error *add_traced(const struct received_record *record,
+                                struct observation observation, struct batch *batch)
+{
+    observation.kind = OBSERVED_TRACED;
+    observation.traced.kind = record->kind;
+    observation.traced.argument = record->argument;
+    observation.contents = batch_keep(batch, record->contents);
+    return batch_add(batch, observation);
+}
+
+/* They are dated so as to come before the end of their process. */
+static struct error *add_sums(const struct image *image, struct batch *batch)
+{
+    struct runtime_shared *shared = image->reader.shared;
+    if (!shared->has_sums || !atomic_exchange(&shared->has_sums, false))
+        return NULL;
+    for (struct runtime_sum *sum = shared->sums; sum < shared->sums + RUNTIME_SUMS; sum++) {
+        uint32_t tid = (uint32_t)sum->tid;
+        if (!tid || !(sum->count || sum->duration || sum->bytes))
+            continue;
+        uint32_t count = (uint32_t)atomic_exchange(&sum->count, 0);
+        struct runtime_event event = {sum->topic, atomic_exchange(&sum->duration, 0),
+                                      atomic_exchange(&sum->bytes, 0)};
+        TRY(add_traced(
+            &(struct received_record){.kind = RUNTIME_SUM,
+                                      .argument = count,
+                                      .contents = bytes_at(&event, sizeof(event))},
+            (struct observation){image->latest, .pid = image->pid, .tid = translate(image, tid)},
+            batch));
+    }
+    return NULL;
+}
+
+static struct error *add_record(struct image *image, const struct received_record *record,
                                 uint64_t now, struct image_drain *drain)
 {
     struct observation observation = {MIN(MAX(record->time, image->start), now), .pid = image->pid,
                                       .tid = translate(image, record->tid), .mapping = {0}};
     char name[TASK_NAME_SIZE];
+    image->latest = MAX(image->latest, observation.time);
+    if (record->kind >= RUNTIME_NAME && record->kind < RUNTIME_SUM)
+        return add_traced(record, observation, drain->batch);
+    if (!drain->period && record->kind != RUNTIME_EXEC)
+        return NULL;
     switch (record->kind) {
     case RUNTIME_SAMPLE:
     case RUNTIME_SKIPPED:
@@ -134,7 +173,7 @@ static struct error *release(struct image *image, size_t size, struct image_drai
     struct buffer *records = &image->reader.records;
     struct cursor cursor = cursor_over(bytes_at(records->data, size));
     uint64_t now = clock_now();
-    for (struct timer_record record; timer_record_next(&cursor, &record);)
+    for (struct received_record record; received_record_next(&cursor, &record);)
         TRY(add_record(image, &record, now, drain));
     records->size -= size;
     if (size && records->size)
@@ -142,14 +181,15 @@ static struct error *release(struct image *image, size_t size, struct image_drai
     return NULL;
 }
 
-/* The records before the first sample that no snapshot follows. */
+/* The records before the first sample or I/O call that no snapshot follows. */
 static size_t size_of_settled(const struct buffer *records)
 {
     struct cursor cursor = cursor_over(buffer_bytes(records));
     size_t settled = 0;
     bool is_open = false;
-    for (struct timer_record record; timer_record_next(&cursor, &record);) {
-        is_open = record.kind == RUNTIME_SAMPLE || (is_open && record.kind != RUNTIME_SNAPSHOT);
+    for (struct received_record record; received_record_next(&cursor, &record);) {
+        is_open = record.kind == RUNTIME_SAMPLE || record.kind == RUNTIME_IO ||
+                  (is_open && record.kind != RUNTIME_SNAPSHOT);
         if (!is_open)
             settled = records->size - cursor.left;
     }
@@ -202,19 +242,21 @@ struct error *image_drain(struct image *image, bool is_gone, struct image_drain 
 {
     struct buffer *records = &image->reader.records;
     image->reader.shared->is_paused = drain->request->is_paused;
+    image->reader.shared->is_congested = drain->is_congested;
     shared_reader_fetch(&image->reader, is_gone);
     TRY(buffer_status(records) ?: read_counters(image, drain));
     size_t fetched = records->size;
     drain->fullest =
         MAX(drain->fullest, fetched * (RUNTIME_LARGEST_HALF / image->reader.half_size));
-    size_t settled = is_gone || drain->request->is_paused ? fetched : size_of_settled(records);
+    size_t settled =
+        is_gone || drain->request->is_paused || !drain->period ? fetched : size_of_settled(records);
     image->held_since = settled ? 0 : image->held_since;
     TRY(release(image, settled, drain));
     if (records->size)
         TRY(settle_latest(image, drain));
     if (!fetched && records->capacity > LARGEST_IDLE_BUFFER)
         buffer_deinit(records);
-    return NULL;
+    return add_sums(image, drain->batch);
 }
 
 struct error *image_add_wait_stack(const struct image *image, uint32_t tid, struct batch *batch,

@@ -14,6 +14,8 @@ struct shared_reader {
     /* The round to read next. While `limit` is set, writers have moved on to the one after. */
     uint32_t round;
     size_t position, limit;
+    /* Since when an unfinished record has held up those that other writers add; or 0. */
+    uint64_t stalled_since;
     /* Whole records, until the owner drops them. */
     struct buffer records;
 };
@@ -28,11 +30,11 @@ bool shared_reader_copy_slot(const struct shared_reader *reader, uint32_t tid,
                              struct runtime_slot *copy);
 void shared_reader_deinit(struct shared_reader *reader);
 
-struct timer_record {
+struct received_record {
     uint64_t time;
     uint32_t kind, tid, argument;
     struct bytes contents;
 };
 
 /* Steps through `records`. */
-bool timer_record_next(struct cursor *cursor, struct timer_record *record);
+bool received_record_next(struct cursor *cursor, struct received_record *record);

@@ -1,11 +1,15 @@
-#include "collector/timer/shared_reader.h"
+#include "collector/receiver/shared_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/scope.h"
+
+/* A signal handler that jumps out of a writer leaves its record unfinished for good. */
+#define LONGEST_STALL (2 * SECOND)
 
 struct error *shared_reader_init(struct shared_reader *reader, int memory, bool has_slots)
 {
@@ -25,8 +29,17 @@ struct error *shared_reader_init(struct shared_reader *reader, int memory, bool 
     return NULL;
 }
 
-/* False at a record that is not finished. Nonsense costs the rest of the half. */
-static bool copy_record(struct shared_reader *reader)
+/* A process that is stopped, as in a debugger, writes nothing more, and is waited for. */
+static bool has_stalled_for_long(struct shared_reader *reader)
+{
+    uint64_t now = clock_now();
+    if (!reader->stalled_since)
+        reader->stalled_since = now;
+    return now - reader->stalled_since > LONGEST_STALL && (uint32_t)reader->shared->state > 0;
+}
+
+/* False at a record that may yet be finished. Nonsense costs the rest of the half. */
+static bool copy_record(struct shared_reader *reader, bool is_gone)
 {
     const struct runtime_record *record =
         (const void *)((const char *)reader->shared + RUNTIME_HALVES +
@@ -35,18 +48,24 @@ static bool copy_record(struct shared_reader *reader)
     reader->position = reader->limit;
     if (left < sizeof(*record))
         return true;
-    if (atomic_load_explicit(&record->stamp, memory_order_acquire) !=
-        runtime_stamp(reader->round)) {
+    uint64_t stamp = atomic_load_explicit(&record->stamp, memory_order_acquire);
+    bool is_finished = stamp == runtime_stamp(reader->round);
+    if (!is_finished && !is_gone && !has_stalled_for_long(reader)) {
         reader->position -= left;
         return false;
     }
+    reader->stalled_since = 0;
+    if (!is_finished && stamp != ~runtime_stamp(reader->round))
+        return true;
     struct runtime_record header;
     memcpy(&header, record, sizeof(header));
     uint64_t span = runtime_record_span(header.size);
     if (span > left)
         return true;
-    buffer_append(&reader->records, bytes_at(&header, sizeof(header)));
-    buffer_append(&reader->records, bytes_at(record + 1, header.size));
+    if (is_finished) {
+        buffer_append(&reader->records, bytes_at(&header, sizeof(header)));
+        buffer_append(&reader->records, bytes_at(record + 1, header.size));
+    }
     reader->position -= left - span;
     return true;
 }
@@ -62,9 +81,9 @@ void shared_reader_fetch(struct shared_reader *reader, bool is_gone)
                 atomic_exchange(&reader->shared->state, (uint64_t)(reader->round + 1) << 32);
             reader->limit = MIN((uint32_t)state, reader->half_size);
         }
-        while (reader->position < reader->limit && copy_record(reader))
+        while (reader->position < reader->limit && copy_record(reader, is_gone))
             continue;
-        if (reader->position < reader->limit && !is_gone)
+        if (reader->position < reader->limit)
             return;
         reader->position = reader->limit = 0;
         reader->round++;
@@ -98,14 +117,14 @@ void shared_reader_deinit(struct shared_reader *reader)
     *reader = (struct shared_reader){0};
 }
 
-bool timer_record_next(struct cursor *cursor, struct timer_record *record)
+bool received_record_next(struct cursor *cursor, struct received_record *record)
 {
     struct runtime_record header;
     struct bytes bytes = cursor_bytes(cursor, sizeof(header));
     if (!bytes.data)
         return false;
     memcpy(&header, bytes.data, sizeof(header));
-    *record = (struct timer_record){header.time, header.kind, header.tid, header.argument,
-                                    cursor_bytes(cursor, header.size)};
+    *record = (struct received_record){header.time, header.kind, header.tid, header.argument,
+                                       cursor_bytes(cursor, header.size)};
     return !cursor->failed;
 }

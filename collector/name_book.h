@@ -1,0 +1,24 @@
+/* The ids that the raw file gives to files, calls, regions and tracepoints, by their keys. */
+#pragma once
+
+#include "store/raw_writer.h"
+
+/* Set `writer`, and zero the rest. */
+struct name_book {
+    struct raw_writer *writer;
+    struct map ids;
+    /* By id, less 1. */
+    VECTOR(bool) is_defined;
+    /* The texts of the first names, for warnings; and from an id to its text. */
+    struct pool texts;
+    struct map text_of_id;
+};
+
+/* The key 0 has the id 0. A key may be used before it is defined, as by a forked child. */
+MUST_CHECK struct error *name_book_find(struct name_book *book, uint64_t key, uint32_t *id);
+/* Does nothing the second time. */
+MUST_CHECK struct error *name_book_define(struct name_book *book, uint64_t key, uint64_t parent_key,
+                                          struct bytes text, struct bytes format);
+/* "?" for one that it has not kept. */
+const char *name_book_text(const struct name_book *book, uint32_t id);
+void name_book_deinit(struct name_book *book);

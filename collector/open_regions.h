@@ -1,0 +1,49 @@
+/* The regions that each thread has begun and not ended. A zeroed table is empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "base/vector.h"
+
+struct open_region {
+    /* On the monotonic clock. */
+    uint64_t start;
+    /* Some depths may be missing, since not every region is recorded. */
+    uint32_t depth, name, flags;
+    bool began_in_pause;
+    /* Where its own start in the thread's `attributes` is. */
+    size_t attributes;
+};
+
+struct region_thread {
+    uint32_t pid, tid, id;
+    /* Outermost first. */
+    VECTOR(struct open_region) regions;
+    struct buffer attributes;
+};
+
+struct open_regions {
+    VECTOR(struct region_thread) threads;
+    struct map by_tid;
+    /* How many warnings of each of the two kinds have been given. */
+    size_t unfinished_notes, stray_notes;
+    bool has_stream;
+};
+
+/* NULL for a thread that has never begun one. Valid until threads are added or removed. */
+struct region_thread *open_regions_find(const struct open_regions *table, uint32_t tid);
+/* The name of the thread's innermost one, or 0. */
+uint32_t open_regions_innermost(const struct open_regions *table, uint32_t tid);
+MUST_CHECK struct error *open_regions_add_thread(struct open_regions *table, uint32_t pid,
+                                                 uint32_t tid, uint32_t id,
+                                                 struct region_thread **thread);
+/* The last thread takes its place. */
+MUST_CHECK struct error *open_regions_remove_thread(struct open_regions *table,
+                                                    struct region_thread *thread);
+void open_regions_deinit(struct open_regions *table);
+
+/* Forgets the regions at that depth and below. */
+void region_thread_cut(struct region_thread *thread, uint32_t depth);
+/* Adds to those of the region at that depth, if it is there and has not too many. */
+void region_thread_add_attribute(struct region_thread *thread, uint32_t depth,
+                                 struct bytes encoded);

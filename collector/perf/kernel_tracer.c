@@ -1,0 +1,180 @@
+#include "collector/perf/kernel_tracer.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include "base/local_socket.h"
+#include "base/scope.h"
+#include "collector/perf/ring.h"
+#include "collector/perf/tracefs.h"
+
+#define LARGEST_RING (2 * MIB)
+#define SMALLEST_RING (64 * KIB)
+
+struct kernel_tracer {
+    struct sampler sampler;
+    /* Until the first drain has told of them. */
+    VECTOR(struct tracepoint) tracepoints;
+    /* The first tracepoint's events own the rings, and the others write there too. */
+    VECTOR(struct perf_ring) rings;
+    VECTOR(int) other_events;
+    /* Held for as long as this collector is the one that traces its host; or -1. */
+    int claim;
+};
+
+static void forget_tracepoints(struct kernel_tracer *tracer)
+{
+    vector_each (tracepoint, &tracer->tracepoints)
+        buffer_deinit(&tracepoint->definition);
+    vector_deinit(&tracer->tracepoints);
+}
+
+static int open_event(const struct tracepoint *tracepoint, uint32_t cpu)
+{
+    struct perf_event_attr attributes = {
+        .sample_period = 1,
+        .sample_type = PERF_RING_TRACEPOINT_TYPE,
+        .sample_id_all = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = true,
+        .wakeup_watermark = SMALLEST_RING * 3 / 4,
+    };
+    return perf_event_open(&(struct perf_event){"", PERF_TYPE_TRACEPOINT, tracepoint->id},
+                           attributes, UINT32_MAX, (int)cpu);
+}
+
+static struct error *explain(const struct tracepoint *tracepoint, int cause)
+{
+    struct error *error = error_system(cause, "cannot open the tracepoint %s",
+                                       (const char *)tracepoint->definition.data);
+    return cause == EACCES || cause == EPERM
+               ? error_advise(error,
+                              "that takes root, CAP_PERFMON or kernel.perf_event_paranoid -1")
+               : error;
+}
+
+static struct error *map_largest_ring(struct perf_ring *ring)
+{
+    for (size_t size = LARGEST_RING; size > SMALLEST_RING; size /= 2)
+        if (!error_discard(perf_ring_map(ring, size)))
+            return NULL;
+    struct error *error = perf_ring_map(ring, SMALLEST_RING);
+    return error ? error_advise(error, "raise 'ulimit -l'") : NULL;
+}
+
+static struct error *cover_cpu(struct kernel_tracer *tracer, uint32_t cpu)
+{
+    const struct tracepoint *first = vector_at(&tracer->tracepoints, 0);
+    TRY(vector_reserve(&tracer->rings, tracer->rings.count + 1));
+    TRY(vector_reserve(&tracer->other_events,
+                       tracer->other_events.count + tracer->tracepoints.count));
+    int owner = open_event(first, cpu);
+    if (owner < 0) /* It may be offline. */
+        return errno == ENODEV ? NULL : explain(first, errno);
+    TRY(vector_push(&tracer->rings, (struct perf_ring){owner, cpu, 1, RING_OF_TRACEPOINTS}));
+    TRY(map_largest_ring(vector_last(&tracer->rings)));
+    if (epoll_ctl(tracer->sampler.descriptor, EPOLL_CTL_ADD, owner,
+                  &(struct epoll_event){EPOLLIN}) != 0)
+        return error_system(errno, "cannot watch a perf event");
+    for (size_t index = 1; index < tracer->tracepoints.count; index++) {
+        int event = open_event(first + index, cpu);
+        if (event < 0)
+            return explain(first + index, errno);
+        TRY(vector_push(&tracer->other_events, event));
+        if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
+            return error_system(errno, "cannot share a perf ring buffer");
+    }
+    return NULL;
+}
+
+static struct error *drain(struct sampler *sampler, const struct drain_request *request,
+                           struct batch *batch)
+{
+    struct kernel_tracer *tracer = (struct kernel_tracer *)sampler;
+    vector_each (tracepoint, &tracer->tracepoints)
+        TRY(batch_add(batch, (struct observation){.kind = OBSERVED_TRACEPOINT,
+                                                  .contents = batch_keep(
+                                                      batch, buffer_bytes(&tracepoint->definition)),
+                                                  .traced = {(uint32_t)tracepoint->id}}));
+    forget_tracepoints(tracer);
+    vector_each (ring, &tracer->rings)
+        TRY(perf_ring_drain(ring, request, batch));
+    return NULL;
+}
+
+/* Closing a tracepoint's last event waits for the kernel, which is left to the recorder's end. */
+static void stop(struct sampler *sampler)
+{
+    struct kernel_tracer *tracer = (struct kernel_tracer *)sampler;
+    vector_each (event, &tracer->other_events)
+        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+    vector_each (ring, &tracer->rings)
+        ioctl(ring->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void release(struct sampler *sampler)
+{
+    struct kernel_tracer *tracer = (struct kernel_tracer *)sampler;
+    vector_each (event, &tracer->other_events)
+        close(*event);
+    vector_each (ring, &tracer->rings)
+        perf_ring_deinit(ring);
+    vector_deinit(&tracer->other_events);
+    vector_deinit(&tracer->rings);
+    forget_tracepoints(tracer);
+    close_descriptor(&tracer->claim);
+    free(tracer);
+}
+
+static struct error *describe_all(struct kernel_tracer *tracer, const struct settings *settings)
+{
+    const char *directory;
+    TRY(tracefs_find(&directory));
+    vector_each (name, &settings->tracepoints) {
+        TRY(vector_push(&tracer->tracepoints, (struct tracepoint){0}));
+        struct tracepoint *added = vector_last(&tracer->tracepoints);
+        TRY(tracefs_describe(directory, *name, added));
+        for (const struct tracepoint *earlier = tracer->tracepoints.items; earlier < added;
+             earlier++)
+            if (earlier->id == added->id)
+                return error_usage("-trace-event names %s twice", *name);
+    }
+    return NULL;
+}
+
+/* The address of a local socket is the one thing that a host's processes can claim without a file.
+ */
+static bool is_claimed_by_another(struct kernel_tracer *tracer, const struct placement *placement)
+{
+    char digits[17];
+    snprintf(digits, sizeof(digits), "%.16s", placement->claimant.job);
+    if (placement->profiled_count == 1)
+        return false;
+    SCOPED(error_clear)
+    struct error *error = local_socket_listen_at(strtoull(digits, NULL, 16), &tracer->claim);
+    return error && error->number == EADDRINUSE;
+}
+
+struct error *kernel_tracer_open(const struct settings *settings, struct sampler **opened)
+{
+    struct kernel_tracer *tracer = malloc(sizeof(*tracer));
+    if (!tracer)
+        return &error_no_memory;
+    *tracer =
+        (struct kernel_tracer){{drain, stop, release, NULL, "kernel",
+                                .descriptor = epoll_create1(EPOLL_CLOEXEC), .patience = UINT64_MAX},
+                               .claim = -1};
+    *opened = &tracer->sampler;
+    if (tracer->sampler.descriptor < 0)
+        return error_system(errno, "cannot watch perf events");
+    TRY(describe_all(tracer, settings));
+    if (is_claimed_by_another(tracer, &settings->placement)) {
+        sampler_close(opened);
+        return NULL;
+    }
+    for (long cpu = 0, cpus = sysconf(_SC_NPROCESSORS_CONF); cpu < cpus; cpu++)
+        TRY(cover_cpu(tracer, (uint32_t)cpu));
+    return NULL;
+}

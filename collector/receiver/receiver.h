@@ -1,0 +1,15 @@
+/* Takes in what the runtime in each process of the target reports; see runtime/. */
+#pragma once
+
+#include "collector/sampler.h"
+
+/*
+ * The timer sampler: a CPU timer in each thread. It needs no perf events and copies whole stacks,
+ * but misses programs that ignore LD_PRELOAD. It has to be closed also after a failure.
+ */
+MUST_CHECK struct error *timer_sampler_open(const struct settings *settings, uint32_t target,
+                                            struct sampler **opened);
+/* Beside the perf sampler: only annotations and I/O. It preloads the runtime only for the second.
+ */
+MUST_CHECK struct error *receiver_open_companion(const struct settings *settings, uint32_t target,
+                                                 struct sampler **opened);

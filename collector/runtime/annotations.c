@@ -1,0 +1,295 @@
+/* The functions of <defprof/annotate.h>. Each thread keeps the regions that it has open. */
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "collector/runtime/runtime.h"
+
+#define DEFPROF_DECLARATIONS_ONLY
+#include "include/defprof/annotate.h"
+
+enum {
+    DEEPEST = 1000,
+    LONGEST_TEXT = 1024
+};
+
+struct open_region {
+    /* Of its name alone, and within its parents. The second is 0 if the parent process began it. */
+    uint64_t name, path;
+    uint64_t start;
+    uint32_t flags;
+    /* The collector knows that it has begun. */
+    bool is_recorded;
+};
+
+struct region_stack {
+    /* Those beyond DEEPEST are only counted. */
+    size_t depth;
+    struct open_region regions[DEEPEST];
+};
+
+int defprof_is_collecting;
+
+static THREAD_LOCAL struct region_stack *stack;
+static pthread_key_t ending;
+
+static void free_stack(void *memory)
+{
+    stack = NULL;
+    syscall(SYS_munmap, memory, sizeof(*stack));
+}
+
+void annotations_start(void)
+{
+    defprof_is_collecting = pthread_key_create(&ending, free_stack) == 0;
+}
+
+/* The child may end what its parent began, but the time is the parent's to report. */
+void annotations_after_fork(void)
+{
+    for (size_t depth = 0; stack && depth < MIN(stack->depth, DEEPEST); depth++)
+        stack->regions[depth] = (struct open_region){stack->regions[depth].name};
+}
+
+uint64_t annotations_region(void)
+{
+    return stack && stack->depth ? stack->regions[MIN(stack->depth, DEEPEST) - 1].path : 0;
+}
+
+static bool is_collecting(void)
+{
+    return defprof_is_collecting && session.shared && !session.shared->is_stopped;
+}
+
+static bool has_stack(void)
+{
+    if (!is_collecting())
+        return false;
+    if (stack)
+        return true;
+    int saved = errno;
+    void *memory = (void *)syscall(SYS_mmap, NULL, sizeof(*stack), PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory != MAP_FAILED) {
+        pthread_setspecific(ending, stack = memory);
+        sampling_remember_tid();
+    }
+    errno = saved;
+    return stack;
+}
+
+static struct bytes bounded(const char *text)
+{
+    return bytes_at(text ?: "", text ? strnlen(text, LONGEST_TEXT) : 0);
+}
+
+static void note_depth(void)
+{
+    static atomic_bool has_noted;
+    if (!atomic_exchange(&has_noted, true))
+        record_write(
+            RUNTIME_NOTE, 0,
+            bytes_of_text("regions are nested over 1000 deep, and the deeper ones are left "
+                          "out; perhaps one is begun in a loop and never ended"));
+}
+
+/* Gives the hash of the name, or 0. */
+static uint64_t begin(struct bytes name, uint32_t flags)
+{
+    if (!has_stack())
+        return 0;
+    uint64_t parent = annotations_region(), hash = name_hash(0, name);
+    size_t depth = stack->depth++;
+    if (depth >= DEEPEST) {
+        note_depth();
+        return hash;
+    }
+    struct open_region *region = &stack->regions[depth];
+    *region = (struct open_region){hash, name_announce(parent, name), clock_now(), flags};
+    region->is_recorded =
+        event_record(RUNTIME_BEGIN, (uint32_t)depth, region->start,
+                     &(struct runtime_event){{.region = region->path, .flags = flags}});
+    return hash;
+}
+
+static uint64_t hash_or_any(struct bytes name)
+{
+    return name.size ? name_hash(0, name) : 0;
+}
+
+/* How deep the innermost region of that name is, counting from 1; or 0. A hash of 0 is any name. */
+static size_t find(uint64_t hash)
+{
+    size_t depth = MIN(stack->depth, DEEPEST);
+    while (depth && hash && stack->regions[depth - 1].name != hash)
+        depth--;
+    return depth;
+}
+
+static void end_innermost(uint64_t now, uint32_t flags)
+{
+    size_t depth = stack->depth - 1;
+    const struct open_region *region = &stack->regions[depth];
+    struct runtime_event event = {{.region = region->path, .flags = region->flags | flags},
+                                  now - region->start};
+    bool is_recorded =
+        region->is_recorded && event_record(RUNTIME_END, (uint32_t)depth, now, &event);
+    if (!is_recorded && region->path && !session.shared->is_paused)
+        event_add_to_sums(&event);
+    stack->depth = depth;
+}
+
+/* False if no such region is open. */
+static bool end_by_hash(uint64_t hash)
+{
+    if (!has_stack())
+        return true;
+    if (stack->depth > DEEPEST) {
+        stack->depth--;
+        return true;
+    }
+    uint64_t now = clock_now();
+    size_t depth = find(hash);
+    while (depth && stack->depth >= depth)
+        end_innermost(now, stack->depth > depth ? EVENT_UNFINISHED : 0);
+    return depth;
+}
+
+static void end(struct bytes name)
+{
+    if (end_by_hash(hash_or_any(name)))
+        return;
+    struct runtime_event event = {{.region = name_announce(0, name)}};
+    event_record(RUNTIME_STRAY_END, 0, clock_now(), &event);
+}
+
+/* `text` counts in place of the number if it has data. */
+static void set_attribute(struct bytes region, struct bytes key, int64_t number, struct bytes text)
+{
+    size_t depth = has_stack() && stack->depth <= DEEPEST ? find(hash_or_any(region)) : 0;
+    if (!depth || !stack->regions[depth - 1].is_recorded)
+        return;
+    char head[sizeof(number) + LONGEST_TEXT + 2];
+    char *end = mempcpy(mempcpy(head, &number, sizeof(number)), key.data, key.size);
+    *end++ = 0;
+    *end++ = text.data != NULL;
+    record_add(RUNTIME_ATTRIBUTE, (uint32_t)depth - 1, clock_now(),
+               bytes_at(head, (size_t)(end - head)), text);
+}
+
+static void mark(struct bytes name)
+{
+    if (is_collecting())
+        record_add(RUNTIME_MARK, 0, clock_now(), name, (struct bytes){0});
+}
+
+void defprof_region_begin(const char *name)
+{
+    begin(bounded(name), 0);
+}
+
+uint64_t defprof_scope_begin(const char *name, enum defprof_language language)
+{
+    return begin(bounded(name), language == DEFPROF_LANGUAGE_CPP      ? EVENT_CPP
+                                : language == DEFPROF_LANGUAGE_PYTHON ? EVENT_PYTHON
+                                                                      : 0);
+}
+
+/* If it is gone, an outer one's end took it along, and that has been warned of. */
+void defprof_scope_end(uint64_t token)
+{
+    if (token)
+        end_by_hash(token);
+}
+
+void defprof_region_end(const char *name)
+{
+    end(bounded(name));
+}
+
+void defprof_region_set_integer(const char *region, const char *key, int64_t value)
+{
+    set_attribute(bounded(region), bounded(key), value, (struct bytes){0});
+}
+
+void defprof_region_set_text(const char *region, const char *key, const char *value)
+{
+    set_attribute(bounded(region), bounded(key), 0, bounded(value));
+}
+
+void defprof_mark(const char *name)
+{
+    mark(bounded(name));
+}
+
+void defprof_pause(void)
+{
+    session_plead(GREETING_PAUSE);
+}
+
+void defprof_resume(void)
+{
+    session_plead(GREETING_RESUME);
+}
+
+void defprof_start_as_dftracer(const char *log_file, const char *data_directories)
+{
+    session_start_for_dftracer(log_file, data_directories);
+}
+
+/*
+ * For Fortran, whose compilers add '_' to a name, and pass the lengths of texts last. Older ones
+ * pass 32 bits of length, and the rest is noise.
+ */
+static struct bytes trimmed(const char *text, uint32_t length)
+{
+    while (length && text[length - 1] == ' ')
+        length--;
+    return bytes_at(text ?: "", MIN(length, LONGEST_TEXT));
+}
+
+#define FORTRAN(name, ...)                                                                         \
+    EXPORTED void fortran_##name(__VA_ARGS__) __asm__("defprof_" #name "_");                       \
+    void fortran_##name(__VA_ARGS__)
+
+FORTRAN(region_begin, const char *name, uint32_t length)
+{
+    begin(trimmed(name, length), 0);
+}
+
+FORTRAN(region_end, const char *name, uint32_t length)
+{
+    end(trimmed(name, length));
+}
+
+FORTRAN(attribute_integer, const char *key, const int32_t *value, uint32_t length)
+{
+    set_attribute((struct bytes){0}, trimmed(key, length), *value, (struct bytes){0});
+}
+
+FORTRAN(attribute_long, const char *key, const int64_t *value, uint32_t length)
+{
+    set_attribute((struct bytes){0}, trimmed(key, length), *value, (struct bytes){0});
+}
+
+FORTRAN(attribute_text, const char *key, const char *value, uint32_t length, uint32_t value_length)
+{
+    set_attribute((struct bytes){0}, trimmed(key, length), 0, trimmed(value, value_length));
+}
+
+FORTRAN(mark, const char *name, uint32_t length)
+{
+    mark(trimmed(name, length));
+}
+
+FORTRAN(pause, void)
+{
+    defprof_pause();
+}
+
+FORTRAN(resume, void)
+{
+    defprof_resume();
+}

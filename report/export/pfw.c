@@ -1,0 +1,110 @@
+/* DFTracer's lines: a JSON object for each I/O call and region, and one that names each host and
+ * file. */
+#include "base/clock.h"
+#include "base/message.h"
+#include "base/scope.h"
+#include "report/event_walk.h"
+#include "report/export/exports.h"
+
+struct pfw {
+    const struct profile *profile;
+    struct sink *sink;
+    /* The texts of the hosts and files that have been named, whose ids serve as their hashes. */
+    struct map hosts, files;
+    json_int_t lines;
+};
+
+static void pfw_deinit(struct pfw *pfw)
+{
+    map_deinit(&pfw->hosts);
+    map_deinit(&pfw->files);
+}
+
+/* The caller adds to the object, and passes it to end_line with the arguments. */
+static json_t *begin_line(struct pfw *pfw, const struct event *event, const char *name,
+                          const char *category)
+{
+    const struct profile_thread *thread = &pfw->profile->threads.items[event->thread];
+    return json_pack("{sI so ss sI sI}", "id", ++pfw->lines, "name", json_text(name), "cat",
+                     category, "pid",
+                     (json_int_t)pfw->profile->processes.items[thread->process].pid, "tid",
+                     (json_int_t)thread->tid);
+}
+
+static void end_line(struct pfw *pfw, json_t *line, const char *phase, json_t *arguments)
+{
+    json_put(line, "ph", json_string(phase));
+    json_put(line, "args", arguments);
+    json_append_compact(&pfw->sink->pending, line);
+    buffer_byte(&pfw->sink->pending, '\n');
+}
+
+static struct error *name_once(struct pfw *pfw, const struct event *event, struct map *named,
+                               uint32_t host, uint32_t text)
+{
+    if (map_get(named, text) != NO_INDEX)
+        return NULL;
+    end_line(pfw, begin_line(pfw, event, named == &pfw->hosts ? "HH" : "FH", "dftracer"), "M",
+             json_pack("{sI so sI}", "hhash", (json_int_t)host, "name",
+                       json_text(profile_text(pfw->profile, text)), "value", (json_int_t)text));
+    return map_put(named, text, 0);
+}
+
+static const char *category_of(const struct walked_event *walked)
+{
+    uint32_t flags = walked->event->flags;
+    if (walked->metric == METRIC_IO)
+        return flags & EVENT_STDIO ? "STDIO" : "POSIX";
+    return flags & EVENT_CPP ? "CPP_APP" : flags & EVENT_PYTHON ? "PY_APP" : "C_APP";
+}
+
+static struct error *visit(void *state, const struct walked_event *walked)
+{
+    struct pfw *pfw = state;
+    const struct profile *profile = pfw->profile;
+    const struct event *event = walked->event;
+    uint32_t host = profile->runs.items[profile_run_of_thread(profile, event->thread)].host,
+             file = profile_name(profile, event->subject).text;
+    TRY(name_once(pfw, event, &pfw->hosts, host, host));
+    if (file)
+        TRY(name_once(pfw, event, &pfw->files, host, file));
+    json_t *line = begin_line(pfw, event, walked_event_name(profile, walked), category_of(walked)),
+           *arguments = json_object();
+    uint64_t start = (profile->totals.start + event->time) / MICROSECOND;
+    json_put(line, "ts", json_integer((json_int_t)start));
+    json_put(line, "dur",
+             json_integer(
+                 (json_int_t)((profile->totals.start + event->time + event->weight) / MICROSECOND -
+                              start)));
+    attributes_put(arguments, walked->attributes);
+    json_put(arguments, "hhash", json_integer(host));
+    if (file)
+        json_put(arguments, "fhash", json_integer(file));
+    if (event->flags & (EVENT_READS | EVENT_WRITES | EVENT_FAILED))
+        json_put(arguments, "ret",
+                 json_integer(
+                     event->flags & EVENT_FAILED && !event->value ? -1 : (json_int_t)event->value));
+    if (event->flags & EVENT_SUMMED)
+        json_put(arguments, "summed", json_integer(event->count));
+    end_line(pfw, line, "X", arguments);
+    return sink_drain(pfw->sink);
+}
+
+struct error *write_pfw(const struct report_request *request, struct sink *sink)
+{
+    const struct profile *profile = request->profile;
+    const struct coverage *coverage = &profile->totals.coverage;
+    SCOPED(pfw_deinit) struct pfw pfw = {profile, sink};
+    TRY(event_walk_refuse_grouping(request, "pfw"));
+    if (!(coverage->traits & COVERAGE_HAS_IO) && !coverage->regions)
+        return error_new(
+            "this result has neither I/O calls nor regions, which is all that pfw holds; collect with -io");
+    TRY(event_walk_check(profile, request->selection));
+    buffer_put(&sink->pending, "[\n");
+    for (enum metric metric = METRIC_IO; metric <= METRIC_REGIONS; metric++)
+        TRY(event_walk(profile, request->selection, metric, (struct event_visitor){visit, &pfw}));
+    buffer_put(&sink->pending, "]\n");
+    if (!pfw.lines)
+        message_warning("the selection has no I/O calls and no regions");
+    return NULL;
+}

@@ -1,0 +1,25 @@
+/* The flags of an event. They stand apart because the runtime sets some of them. */
+#pragma once
+
+enum {
+    /* The thread was in the kernel; the stack is the one from which it entered. */
+    EVENT_IN_KERNEL = 1,
+    /* A wait for which no stack could be had. */
+    EVENT_UNPLACED = 2,
+    /* It stands for `count` calls or regions, of which only the sums were kept. */
+    EVENT_SUMMED = 4,
+
+    /* Of an I/O call. */
+    EVENT_READS = 8,
+    EVENT_WRITES = 16,
+    EVENT_FAILED = 32,
+    EVENT_STDIO = 64,
+
+    /* Of a region: something other than its own end ended it; and the language that began it. */
+    EVENT_UNFINISHED = 128,
+    EVENT_CPP = 256,
+    EVENT_PYTHON = 512,
+
+    /* A kernel event that happened in no thread of the program. */
+    EVENT_FOREIGN = 1024,
+};

@@ -1,0 +1,129 @@
+/* Marks regions, in the way that its argument names. Prints what it did. */
+#include <defprof/annotate.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+static __attribute__((noinline)) void work(double seconds)
+{
+    BURN(seconds);
+}
+
+static void *run_helper(void *unused)
+{
+    DEFPROF_REGION("helper");
+    work(0.1);
+    return unused;
+}
+
+static int descend(int depth)
+{
+    DEFPROF_FUNCTION();
+    return depth ? descend(depth - 1) + 1 : usleep(50000);
+}
+
+static void nest(void)
+{
+    pthread_t helper;
+    defprof_region_begin("solve");
+    pthread_create(&helper, NULL, run_helper, NULL);
+    for (int step = 0; step < 3; step++) {
+        char name[] = "step";
+        DEFPROF_REGION(name);
+        name[0] = 0;
+        defprof_attribute_integer("number", -step);
+        defprof_attribute_text("kind", step ? "later" : "a \"first\" <é>");
+        defprof_region_set_integer("solve", "steps", step + 1);
+        work(0.05);
+    }
+    work(0.1);
+    pthread_join(helper, NULL);
+    defprof_region_end("solve");
+    defprof_mark("solved");
+    descend(4);
+    work(0.1);
+}
+
+static void unbalance(void)
+{
+    defprof_region_end("stray");
+    defprof_region_end(NULL);
+    defprof_region_begin("outer");
+    defprof_region_begin("forgotten");
+    defprof_region_end("outer");
+    defprof_region_begin(NULL);
+    for (int depth = 0; depth < 5000; depth++)
+        defprof_region_begin("leaked");
+}
+
+static void fork_within(void)
+{
+    DEFPROF_REGION("parent");
+    pid_t child = fork();
+    {
+        DEFPROF_REGION("both");
+    }
+    if (child)
+        waitpid(child, NULL, 0);
+}
+
+static __attribute__((noinline)) void unwanted(void)
+{
+    DEFPROF_FUNCTION();
+    BURN(0.1);
+}
+
+static void pause_and_resume(void)
+{
+    unwanted();
+    defprof_resume();
+    defprof_region_begin("wanted");
+    work(0.1);
+    defprof_region_end("wanted");
+    defprof_pause();
+    unwanted();
+}
+
+/* The test stops the recorder between the two lines. */
+static void storm(void)
+{
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    DEFPROF_REGION("storm");
+    for (int count = 0; count < 500000; count++) {
+        DEFPROF_REGION("drop");
+    }
+}
+
+int main(int count, char **arguments)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } ways[] = {{"nest", nest},
+                {"unbalance", unbalance},
+                {"fork", fork_within},
+                {"pause", pause_and_resume},
+                {"storm", storm}};
+    pid_t first = getpid();
+    errno = EDOM;
+    defprof_mark("start");
+    {
+        DEFPROF_REGION("empty");
+    }
+    if (errno != EDOM)
+        abort();
+    for (size_t index = 0; count > 1 && index < sizeof(ways) / sizeof(*ways); index++)
+        if (strcmp(arguments[1], ways[index].name) == 0)
+            ways[index].run();
+    if (getpid() == first)
+        printf("done, %s\n", defprof_is_collecting ? "collecting" : "alone");
+    return 0;
+}
