@@ -1,4 +1,4 @@
-"""What a traced I/O call or a region costs: in the program, on disk, and after the program's end."""
+"""What a traced I/O call or a region costs: in the program, on disk, and at its end."""
 
 import json
 import pathlib
@@ -26,7 +26,7 @@ def bytes_an_event() -> float:
 
 def one_round() -> dict[str, float]:
     figures = {"strace": measure(["strace", "-f", "-o", "log"], "read", CALLS, BETWEEN)[0]}
-    for way, options in (("read", ["-data-dir", "."]), ("region", [])):
+    for way, options in {"read": ["-data-dir", "."], "region": []}.items():
         figures[f"bare {way}"] = measure([], way, CALLS, BETWEEN)[0]
         figures[way], figures[f"{way} wait"] = measure([*COLLECT, *options], way, CALLS, BETWEEN)
         figures[f"{way} bytes"] = bytes_an_event()

@@ -93,7 +93,7 @@ void batch_settle(struct batch *batch, size_t first)
         kept++;
     }
     batch->observations.count = kept;
-    if (end_of_run(all, first, kept) < kept)
+    if (kept > first + 1 && end_of_run(all, first, kept) < kept)
         merge_runs(all + first, kept - first);
 }
 

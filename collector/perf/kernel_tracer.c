@@ -104,7 +104,7 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
     return NULL;
 }
 
-/* Closing a tracepoint's last event waits for the kernel, which is left to the recorder's end. */
+/* Closing a tracepoint's last event is slow, and is left until the result is whole. */
 static void stop(struct sampler *sampler)
 {
     struct kernel_tracer *tracer = (struct kernel_tracer *)sampler;

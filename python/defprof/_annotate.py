@@ -91,7 +91,7 @@ class Region:
 
 
 class _Steps:
-    """A generator, each of whose steps is in a region. What its consumer does between them is not."""
+    """A generator, each of whose steps is in a region. Its consumer's work in between is not."""
 
     def __init__(self, generator: Any, around: Region) -> None:
         self._generator, self._around = generator, around

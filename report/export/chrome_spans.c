@@ -2,23 +2,37 @@
 
 #include <inttypes.h>
 
+#include "base/scope.h"
 #include "report/event_walk.h"
 #include "report/summary.h"
 
+struct spans {
+    struct chrome_tracks *tracks;
+    /* For each thread, the end of its last wait. */
+    number_vector waited_until;
+};
+
 static struct error *visit(void *state, const struct walked_event *walked)
 {
-    struct chrome_tracks *tracks = state;
+    struct spans *spans = state;
+    struct chrome_tracks *tracks = spans->tracks;
     const struct profile *profile = tracks->profile;
     const struct event *event = walked->event;
     struct track track;
     bool lasts = event_lasts(walked->metric, event);
     TRY(chrome_find_track(tracks, event->thread,
                           walked->metric == METRIC_WAITED ? LANE_WAITS : LANE_TRACED, &track));
-    struct buffer *out = chrome_begin_event(tracks, lasts ? 'X' : 'I', track, event->time);
+    uint64_t start = event->time;
+    /* A wait may include earlier ones that were too short to place, and so reach back too far. */
+    if (walked->metric == METRIC_WAITED) {
+        uint64_t *until = vector_at(&spans->waited_until, event->thread);
+        start = MAX(start, *until);
+        *until = start + event->weight;
+    }
+    struct buffer *out = chrome_begin_event(tracks, lasts ? 'X' : 'I', track, start);
     if (lasts)
         buffer_printf(out, "\"dur\":%" PRIu64,
-                      chrome_microseconds(event->time + event->weight) -
-                          chrome_microseconds(event->time));
+                      chrome_microseconds(start + event->weight) - chrome_microseconds(start));
     else
         buffer_put(out, "\"s\":\"t\"");
     buffer_printf(out, ",\"cat\":\"%s\",\"name\":",
@@ -65,9 +79,12 @@ static struct error *write_marks(struct chrome_tracks *tracks, struct selection 
 struct error *chrome_write_spans(struct chrome_tracks *tracks, struct selection *selection)
 {
     static const enum metric metrics[] = {METRIC_REGIONS, METRIC_IO, METRIC_WAITED};
+    SCOPED(vector_deinit) number_vector waited_until = {0};
+    TRY(vector_resize(&waited_until, tracks->profile->threads.count, 0));
+    struct spans spans = {tracks, waited_until};
     for (size_t index = 0; index < COUNT_OF(metrics); index++)
         if (metrics[index] != selection->metric)
             TRY(event_walk(tracks->profile, selection, metrics[index],
-                           (struct event_visitor){visit, tracks}));
+                           (struct event_visitor){visit, &spans}));
     return write_marks(tracks, selection);
 }

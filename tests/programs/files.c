@@ -75,7 +75,7 @@ static void use_streams(void)
     FILE *file = fopen("data/stdio", "w+");
     CHECK(file && fwrite("12345\n", 2, 3, file) == 3 &&
           fprintf(file, "%.2f %s\n", 1.5, "word") == 10);
-    CHECK(fputs("line\n" + ten - 10, file) >= 0 && fputc('x', file) == 'x' && fflush(file) == 0 &&
+    CHECK(fputs(&"line\n"[ten - 10], file) >= 0 && fputc('x', file) == 'x' && fflush(file) == 0 &&
           fseek(file, 0, SEEK_SET) == 0);
     CHECK(fread(block, 1, ten - 4, file) == 6 && fscanf(file, "%15s", word) == 1 &&
           fgets(word, (int)ten, file));

@@ -211,7 +211,8 @@ def test_directories_are_matched_by_whole_names_and_through_links():
         os.mkdir(directory)
     os.symlink("real dir é", "link")
     os.symlink("../elsewhere/target", "link/out")
-    script = "mkdir link/new; for f in link/a 'real dir é/a' 'real dir é2/b' link/out; do echo x >\"$f\"; done"
+    files = "link/a 'real dir é/a' 'real dir é2/b' link/out"
+    script = f'mkdir link/new; for f in {files}; do echo x >"$f"; done'
     collect("sh", "-c", script, options=["-data-dir", "./link/:absent/yet"], status=0)
     written = {os.path.relpath(row["file"]): row["bytes_written"] for row in report("io")}
     assert written == {"real dir é/a": 4, "real dir é/out": 2, "real dir é/new": 0}
@@ -254,10 +255,8 @@ def test_a_chrome_trace_has_regions_calls_waits_and_marks():
     assert (kinds["region"], kinds["io"], kinds["mark"]) == (20, summary["io_calls"], 1)
     waited = sum(event["dur"] for event in events if event["cat"] == "wait")
     assert waited / 1e6 == pytest.approx(summary["wait_seconds"], abs=0.001)
-    assert (
-        sum(event["args"]["bytes"] for event in events if event["name"] == "write")
-        == summary["bytes_written"]
-    )
+    moved = sum(event["args"]["bytes"] for event in events if event["cat"] == "io")
+    assert moved == summary["bytes_read"] + summary["bytes_written"]
     ends = collections.defaultdict(list)
     for event in sorted(
         (each for each in events if each["ph"] == "X"), key=lambda each: (each["ts"], -each["dur"])

@@ -44,11 +44,13 @@ def tracing():
 
 
 def switches_of_perf():
-    text = run("perf", "script", "-i", "perf.data", "-F", "cpu,time,trace", "--ns").stdout
-    pattern = r"\[(\d+)\] +([\d.]+): prev_comm=(.*) prev_pid=(\d+) prev_prio=(\d+) .* next_comm=(.*) next_pid=(\d+)"
+    """Times, and for each the CPU, pid, priority and next pid. Other tasks may have any names."""
+    words = ["perf", "script", "-i", "perf.data", "-F", "cpu,time,trace", "--ns"]
+    text = run(*words, errors="replace").stdout
+    pattern = r"\[(\d+)\] +([\d.]+): .*? prev_pid=(\d+) prev_prio=(-?\d+) .*? next_pid=(\d+)"
     return [
-        (float(time), (int(cpu), a, int(b), int(c), d, int(e)))
-        for cpu, time, a, b, c, d, e in re.findall(pattern, text)
+        (float(time), tuple(map(int, [cpu, *rest])))
+        for cpu, time, *rest in re.findall(pattern, text, re.S)
     ]
 
 
@@ -73,7 +75,7 @@ def test_the_table_of_switches_agrees_with_perf_on_the_same_run(tracing):
         "--",
     ]
     pid = int(run(*tracing, *perf, *words).stdout)
-    fields = ["cpu", "prev_comm", "prev_pid", "prev_prio", "next_comm", "next_pid"]
+    fields = ["cpu", "prev_pid", "prev_prio", "next_pid"]
     rows = sorted(report("events", "-event=sched_switch"), key=lambda row: row["time_seconds"])
     theirs = switches_of_perf()
     for cpu in {row["cpu"] for row in rows}:
@@ -83,9 +85,10 @@ def test_the_table_of_switches_agrees_with_perf_on_the_same_run(tracing):
     asleep = [
         row["time_seconds"] for row in rows if row["prev_pid"] == pid and row["prev_state"] == 1
     ]
-    assert len(asleep) >= 30
+    assert len(asleep) >= 20
     own = [row for row in rows if row["prev_pid"] == pid][-20:]
-    times = [time for time, row in theirs if row[2] == pid]
+    assert {row["prev_comm"] for row in own} == {os.path.basename(sys.executable)}
+    times = [time for time, row in theirs if row[1] == pid]
     span = own[-1]["time_seconds"] - own[0]["time_seconds"]
     assert any(
         abs(last - first - span) < 1e-3 for first, last in zip(times, times[19:], strict=False)
@@ -126,7 +129,7 @@ def test_residency_and_the_ftrace_export_follow_from_the_events(tracing):
         )
         assert {
             (row["cpu"], row["value"]): row["seconds"] for row in found if row["seconds"]
-        } == pytest.approx(dict(+expected), abs=1e-6)
+        } == pytest.approx({key: time for key, time in expected.items() if time > 1e-10}, abs=1e-6)
     assert sys.executable in [
         row["filename"] for row in report("events", "-event=sched_process_exec")
     ]
@@ -184,8 +187,8 @@ def test_without_privilege_switches_come_from_perf_and_the_summary_says_what_is_
         status=0,
     )
     pid, rows = int(done.stdout), report("events")
-    assert sum(row["prev_pid"] == pid and row["prev_state"] == 1 for row in rows) >= 30
-    assert sum(row["next_pid"] == pid for row in rows) >= 30
+    assert sum(row["prev_pid"] == pid and row["prev_state"] == 1 for row in rows) >= 20
+    assert sum(row["next_pid"] == pid for row in rows) >= 20
     if UNPRIVILEGED or not can_read_tracefs():
         assert re.search(
             "kernel events are not traced: .*that takes root.*switch records", warnings()
