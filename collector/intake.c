@@ -42,16 +42,15 @@ static struct error *drain_once(struct intake *intake, size_t first, bool is_las
 {
     struct batch *batch = intake->batch;
     intake->drained_at = clock_now();
-    TRY(sources_drain(
-        intake->sources,
-        &(struct drain_request){intake->room, intake->is_paused, is_last, intake->drained_at},
-        batch));
+    struct drain_request request = {intake->room, intake->is_paused, is_last, intake->drained_at};
+    TRY(sources_drain(intake->sources, &request, batch));
+    intake->horizon = MAX(intake->horizon, request.horizon);
     batch_settle(batch, first);
     for (size_t index = first; index < batch->observations.count; index++)
         if (batch->observations.items[index].kind == OBSERVED_MAPPING)
             intake->interval = SHORTEST_INTERVAL;
     return intake->watches_waits
-               ? wait_watcher_follow(&intake->waits, batch, first, intake->drained_at)
+               ? wait_watcher_follow(&intake->waits, batch, first, intake->horizon)
                : NULL;
 }
 

@@ -14,6 +14,8 @@ struct intake {
     struct batch *batch;
     size_t room;
     uint64_t submitted_at, drained_at, interval;
+    /* All that happened before this has been drained. */
+    uint64_t horizon;
 };
 
 void intake_init(struct intake *intake, const struct settings *settings, struct sources *sources,

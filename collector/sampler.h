@@ -61,6 +61,8 @@ struct sampler {
     bool has_tasks;
     /* The target is in its exit, and waits there until the sampler is released or drained again. */
     bool target_is_leaving;
+    /* Some of what happened from this time on is not to be had yet; or 0. */
+    uint64_t held_from;
     /* For the recorder to take. */
     plea_vector pleas;
 };

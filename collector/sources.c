@@ -93,17 +93,20 @@ static struct error *imitate_switches(struct batch *batch, size_t first)
     return NULL;
 }
 
-/*
- * The sampler goes first. So whatever a process wrote before the sampler saw it end is in the same
- * drain as its end.
- */
-struct error *sources_drain(struct sources *sources, const struct drain_request *request,
+/* The runtime goes first, since the others must not tell of a thread's end before it has of its
+ * last records. */
+struct error *sources_drain(struct sources *sources, struct drain_request *request,
                             struct batch *batch)
 {
+    static const enum source_role order[] = {ROLE_RUNTIME, ROLE_SAMPLER, ROLE_KERNEL};
     size_t first = batch->observations.count;
-    for (enum source_role role = 0; role < ROLE_COUNT; role++)
-        if (sources->members[role])
-            TRY(sources->members[role]->drain(sources->members[role], request, batch));
+    for (size_t index = 0; index < COUNT_OF(order); index++) {
+        struct sampler *source = sources->members[order[index]];
+        if (!source)
+            continue;
+        TRY(source->drain(source, request, batch));
+        request->horizon = source->held_from ?: request->horizon;
+    }
     return sources->imitates_switches ? imitate_switches(batch, first) : NULL;
 }
 

@@ -26,8 +26,8 @@ MUST_CHECK struct error *sources_open(struct sources *sources, const struct sett
 struct sampler *sources_runtime(const struct sources *sources);
 /* As of the last drain: how long the next may be put off. */
 uint64_t sources_patience(const struct sources *sources);
-/* Leaves the observations in no order. */
-MUST_CHECK struct error *sources_drain(struct sources *sources, const struct drain_request *request,
+/* Leaves the observations in no order. It may move the horizon back. */
+MUST_CHECK struct error *sources_drain(struct sources *sources, struct drain_request *request,
                                        struct batch *batch);
 void sources_stop(struct sources *sources);
 void sources_close(struct sources *sources);

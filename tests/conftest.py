@@ -1,5 +1,6 @@
 """Fixtures: a copy of the programs under test, a scratch directory, and checks for sanitizers."""
 
+import collections
 import os
 import pathlib
 import shutil
@@ -8,6 +9,23 @@ import tempfile
 
 import harness
 import pytest
+import sharing
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--share", choices=sharing.PASSES, help="run only that pass's share of the cases"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    families = collections.defaultdict(list)
+    for item in items:
+        families[item.function].append(item)
+    if chosen := config.getoption("--share"):
+        items[:] = [
+            item for item in items if sharing.belongs_to(chosen, item, families[item.function])
+        ]
 
 
 def remove_tree(path):

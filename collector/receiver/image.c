@@ -6,6 +6,8 @@
 
 /* A snapshot that was begun this long ago is not coming. */
 #define LONGEST_HOLD (500 * MILLISECOND)
+/* Perf's rings fill up meanwhile. */
+#define LONGEST_STALL_OF_OTHERS (150 * MILLISECOND)
 #define LARGEST_IDLE_BUFFER (256 * KIB)
 
 struct error *image_init(struct image *image, uint32_t pid, const struct runtime_greeting *greeting,
@@ -256,6 +258,9 @@ struct error *image_drain(struct image *image, bool is_gone, struct image_drain 
         TRY(settle_latest(image, drain));
     if (!fetched && records->capacity > LARGEST_IDLE_BUFFER)
         buffer_deinit(records);
+    uint64_t stalled_since = image->reader.stalled_since;
+    if (stalled_since && clock_now() - stalled_since < LONGEST_STALL_OF_OTHERS)
+        drain->horizon = MIN(drain->horizon, image->latest);
     return add_sums(image, drain->batch);
 }
 

@@ -26,6 +26,9 @@ struct image_drain {
     int64_t new_forks;
     /* The most bytes that one process had written. */
     size_t fullest;
+    /* Lowered to the time from which a writer that was interrupted holds up the records of others.
+     */
+    uint64_t horizon;
 };
 
 /* A zeroed one is closed. */

@@ -279,7 +279,7 @@ static void adapt_patience(struct receiver *receiver, bool lost_samples)
     *patience =
         fullest > COMFORTABLE_FILL / 2 ? *patience * COMFORTABLE_FILL / fullest : 2 * *patience;
     *patience = receiver->farewell >= 0 || receiver->drain.is_congested ||
-                        receiver->early.observations.count
+                        receiver->sampler.held_from || receiver->early.observations.count
                     ? SHORTEST_PATIENCE
                     : MIN(MAX(*patience, SHORTEST_PATIENCE), longest);
     if (is_companion(receiver) && !receiver->peers.count && !receiver->early.observations.count)
@@ -309,6 +309,7 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
     uint64_t lost = batch->lost_samples;
     receiver->drain.request = request;
     receiver->drain.batch = batch;
+    receiver->drain.horizon = request->horizon;
     receiver->drain.is_congested = batch_size(batch) + ROOM_FOR_EVENTS > request->room;
     TRY(move_later(&receiver->early, 0, 0, batch));
     receiver->early.observations.count = receiver->early.data.size = 0;
@@ -328,8 +329,11 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
     TRY(review_peers(receiver));
     if (request->is_last && !is_companion(receiver))
         TRY(await_children(receiver));
-    if (!request->is_last && is_companion(receiver))
-        TRY(move_later(batch, first, request->horizon, &receiver->early));
+    bool holds_back = !request->is_last && is_companion(receiver);
+    sampler->held_from =
+        holds_back && receiver->drain.horizon < request->horizon ? receiver->drain.horizon : 0;
+    if (holds_back)
+        TRY(move_later(batch, first, receiver->drain.horizon, &receiver->early));
     adapt_patience(receiver, batch->lost_samples > lost);
     return NULL;
 }
