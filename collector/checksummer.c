@@ -127,7 +127,7 @@ static struct error *record(struct raw_writer *writer, const struct checksum_job
             identity->file_sha256 = sha256_bytes(&job->sums.file);
     }
     TRY(identity_keep(identity, &module->arena));
-    /* Readers keep the image from the first record. */
+    /* Readers keep the image from an earlier record. */
     struct raw_module update = module->record;
     update.identity.image = (struct bytes){0};
     raw_writer_record(writer, &raw_module_type, &update);

@@ -36,7 +36,10 @@ static struct error *create(struct module_table *table, struct identity identity
     /* An image is a copy, so its time says nothing. */
     if (identity.kind == MODULE_EMBEDDED || module->is_from_memory)
         module->record.identity.modified = 0;
-    raw_writer_record(table->writer, &raw_module_type, &module->record);
+    /* An image is kilobytes, and follows if the module comes to be in a stack. */
+    struct raw_module record = module->record;
+    record.identity.image = (struct bytes){0};
+    raw_writer_record(table->writer, &raw_module_type, &record);
     return NULL;
 }
 

@@ -125,6 +125,8 @@ static struct error *meet_module(struct tracker *tracker, struct module *module)
     const struct identity *identity = &module->record.identity;
     SCOPED(buffer_deinit) struct buffer text = {0};
     module->in_a_stack = true;
+    if (identity->image.size)
+        raw_writer_record(&tracker->writer, &raw_module_type, &module->record);
     if (*identity->remark && !module->is_from_memory)
         raw_writer_note(&tracker->writer, buffer_format(&text, "stacks end in %s, because %s",
                                                         identity->path, identity->remark));

@@ -120,6 +120,12 @@ static struct error *add_variant(struct catalog *catalog, struct identity identi
         *module = (uint32_t)catalog->modules.count;
         TRY(vector_push(&catalog->modules, (struct catalog_module){identity, .host = host}));
     }
+    /* Only a run that has the module in a stack records its image. */
+    struct bytes *image = &catalog->modules.items[*module].identity.image;
+    if (identity.image.size && !image->size) {
+        *image = identity.image;
+        TRY(arena_keep_bytes(&catalog->arena, image));
+    }
     return add_path(catalog, &catalog->modules.items[*module], identity.path);
 }
 
