@@ -30,7 +30,10 @@ def test_an_earlier_version_is_read_as_it_was(name, form):
     for kind, options in [
         ("summary", []),
         ("hotspots", ["-group-by", "thread,function,source-line"]),
+        *((kind, ["-limit", "20"]) for kind in ("regions", "io", "events")),
     ]:
+        if kind not in ("summary", "hotspots") and not (fixture / f"{kind}.json").exists():
+            continue
         recorded = json.loads((fixture / f"{kind}.json").read_text())
         assert narrowed(report(kind, *options), recorded) == recorded
     folded = run("defprof", "export", "-r", "res", "-format", "folded").stdout
