@@ -75,7 +75,7 @@ static void say(const char *label, const char *colour, const char *text)
 
 static void say_formatted(const char *label, const char *format, va_list arguments)
 {
-    if (is_quiet)
+    if (is_quiet && !diversion)
         return;
     SCOPED(buffer_deinit) struct buffer text = {0};
     buffer_vprintf(&text, format, arguments);

@@ -60,15 +60,18 @@ void reading_deinit(struct reading *reading)
 
 struct source_context {
     const struct reading *reading;
-    const struct finalizing *result;
+    const struct result_set *set;
 };
 
 /* Sources often travel with the binaries, so their directories and maps are tried too. */
-static struct error *find_source(void *context, const struct profile_module *module,
-                                 const char *path, struct buffer *text)
+static struct error *find_source(void *context, const struct profile *profile,
+                                 const struct profile_module *module, const char *path,
+                                 struct buffer *text)
 {
     const struct source_context *sources = context;
-    const struct finalizing *result = sources->result;
+    const struct finalizing *result = sources->set->members.items;
+    while (&result->profile != profile)
+        result++;
     SCOPED(vector_deinit) text_vector directories = {0};
     vector_each (directory, &sources->reading->source_directories)
         TRY(vector_push(&directories, *directory));
@@ -77,7 +80,7 @@ static struct error *find_source(void *context, const struct profile_module *mod
     struct search_options options = {directories, result->options.search.path_maps};
     SCOPED(search_deinit) struct search search = {0};
     return search_init(&search, &options, NULL)
-               ?: source_read(&search, result->result.path, &result->profile, module, path, text);
+               ?: source_read(&search, result->result.path, profile, module, path, text);
 }
 
 static struct error *write_once(const struct reading *reading, const struct result_set *set,
@@ -85,7 +88,7 @@ static struct error *write_once(const struct reading *reading, const struct resu
 {
     SCOPED(selection_deinit) struct selection selection = {0};
     struct report_request request = reading->request;
-    struct source_context sources = {reading, set->members.items};
+    struct source_context sources = {reading, set};
     TRY(selection_init(&selection, &reading->selection));
     report_configure(&request, &set->configuration);
     request.profile = &set->members.items->profile;

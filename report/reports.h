@@ -6,7 +6,8 @@
 
 /* Gives a source file's text, or none after saying why. */
 struct source_finder {
-    struct error *(*find)(void *context, const struct profile_module *module, const char *path,
+    struct error *(*find)(void *context, const struct profile *profile,
+                          const struct profile_module *module, const char *path,
                           struct buffer *text);
     void *context;
 };

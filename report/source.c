@@ -141,7 +141,7 @@ static struct error *load_file(struct listing *listing, const struct line *line)
                         owner && owner->remark ? ": " : "",
                         owner ? profile_text(profile, owner->remark) : "");
     else if (finder->find && owner)
-        TRY(finder->find(finder->context, owner, profile_text(profile, line->file),
+        TRY(finder->find(finder->context, profile, owner, profile_text(profile, line->file),
                          &listing->text));
     char *rest = (char *)buffer_text(&listing->text);
     for (char *end = rest + listing->text.size, *next; rest < end; rest = next + 1) {

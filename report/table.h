@@ -114,6 +114,8 @@ void table_deinit(struct table *table);
 MUST_CHECK struct error *table_write_text(const struct table *table, struct sink *sink);
 MUST_CHECK struct error *table_write_csv(const struct table *table, const char *delimiter,
                                          struct sink *sink);
+/* An object with a member for each column. NULL when out of memory. */
+struct json_t *table_row_as_json(const struct table *table, size_t row);
 MUST_CHECK struct error *table_write_json(const struct table *table, struct sink *sink);
 /* Lines of JSON: an object of the columns' types, then an array for each row. */
 MUST_CHECK struct error *table_write_typed(const struct table *table, struct sink *sink);

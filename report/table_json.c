@@ -27,18 +27,26 @@ static json_t *value_of(enum cell_type type, union cell cell)
     }
 }
 
+json_t *table_row_as_json(const struct table *table, size_t row)
+{
+    const union cell *cell = table_row(table, row);
+    json_t *object = json_object();
+    vector_each (column, &table->columns) {
+        if (json_object_set_new(object, column->name, value_of(column->type, *cell++)) != 0) {
+            json_decref(object);
+            return NULL;
+        }
+    }
+    return object;
+}
+
 struct error *table_write_json(const struct table *table, struct sink *sink)
 {
     struct buffer *out = &sink->pending;
     buffer_put(out, table->is_single || table->has_earlier ? "" : "[");
     for (size_t row = 0; row < table_rows(table); row++) {
-        const union cell *cell = table_row(table, row);
-        json_t *object = json_object();
-        vector_each (column, &table->columns)
-            out->failed |=
-                json_object_set_new(object, column->name, value_of(column->type, *cell++)) != 0;
         buffer_put(out, table->is_single ? "" : row || table->has_earlier ? ",\n" : "\n");
-        json_append(out, object);
+        json_append(out, table_row_as_json(table, row));
         TRY(sink_drain(sink));
     }
     buffer_put(out, table->is_single ? "\n" : table->has_later ? "" : "\n]\n");
