@@ -14,5 +14,5 @@ enum exit_status {
 typedef struct error *command_function(char *const *arguments, int *status);
 
 MUST_CHECK command_function command_collect, command_control, command_finalize, command_report,
-    command_export, command_archive, command_extract, command_verify, command_symbolize,
-    command_doctor;
+    command_export, command_view, command_archive, command_extract, command_verify,
+    command_symbolize, command_doctor;

@@ -21,6 +21,7 @@ static const struct command {
     {"finalize", command_finalize, "find the binaries and name the samples, on any host"},
     {"report", command_report, "print a summary, hotspots, a call tree or the modules"},
     {"export", command_export, "write the samples for another tool"},
+    {"view", command_view, "write one HTML page with a flame graph, a timeline and more"},
     {"archive", command_archive, "pack a result into a bundle"},
     {"extract", command_extract, "unpack a bundle"},
     {"verify", command_verify, "check a result or a bundle for damage"},

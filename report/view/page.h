@@ -1,0 +1,63 @@
+/*
+ * What goes into a page: JSON for its structure, and apart from that, columns of numbers that the
+ * JSON refers to. Each part of it is gathered by a file of its own.
+ */
+#pragma once
+
+#include "report/json.h"
+#include "report/reports.h"
+
+/* A zeroed one needs no cleanup. */
+struct page {
+    const struct report_request *request;
+    struct buffer columns;
+    /* Datasets share the limits that keep a page small. */
+    size_t dataset_count;
+
+    /* Names are shared by all results, and matched between them as `diff` does. */
+    struct counterparts counterparts;
+    struct pool texts, identities;
+    /* For each function: ids in `texts`. */
+    number_vector function_names, function_modules;
+};
+
+/* One metric of one result. */
+struct dataset {
+    struct page *page;
+    size_t result;
+    const struct profile *profile;
+    enum metric metric;
+    json_t *json;
+};
+
+MUST_CHECK struct error *page_find_function(struct page *page, size_t result, const char *name,
+                                            const char *module, uint32_t *function);
+/* For a label that has a function and a module. */
+MUST_CHECK struct error *dataset_find_function(const struct dataset *dataset, struct label label,
+                                               uint32_t *function);
+MUST_CHECK struct error *page_add_names(struct page *page, json_t *document);
+void page_deinit(struct page *page);
+
+/* It has at least one event of that metric. */
+bool profile_has_metric(const struct profile *profile, enum metric metric);
+/* The user's filters, without keys. It borrows them, so selection_forget_verdicts cleans it up. */
+struct selection dataset_selection(const struct dataset *dataset);
+/* This dataset's part of a limit for the whole page. */
+size_t dataset_share(const struct dataset *dataset, size_t limit);
+/* Tells the reader what was left out or made coarser. `topic` is the view that it concerns. */
+MUST_CHECK PRINTF_LIKE(3) struct error *dataset_note(const struct dataset *dataset,
+                                                     const char *topic, const char *format, ...);
+
+/* Stores the numbers, and gives what stands for them in the JSON. NULL when out of memory. */
+json_t *page_column(struct page *page, const number_vector *numbers);
+/* The same for numbers that are only drawn, of which about four digits are kept. */
+json_t *page_rough_column(struct page *page, const number_vector *numbers);
+
+/* These consume the value, and take NULL for a lack of memory. */
+MUST_CHECK struct error *member_set(json_t *object, const char *name, json_t *value);
+MUST_CHECK struct error *element_add(json_t *array, json_t *value);
+
+static inline void json_release(json_t **value)
+{
+    json_decref(*value);
+}

@@ -1,0 +1,226 @@
+#include "report/view/slices.h"
+
+#include "base/clock.h"
+#include "base/message.h"
+#include "base/scope.h"
+#include "report/sample_walk.h"
+
+enum {
+    MOST_CELLS = 1500000,
+    /* Before slices get any wider than 2 to this power bins, lanes are given up instead. */
+    WIDEST_SHIFT_WITH_LANES = 3,
+    /* The heaviest groups, and one for all others. */
+    LAYERS = 9,
+};
+
+/* The weight of one node of the page's tree, in one lane and slice. */
+struct portion {
+    uint16_t lane, slice;
+    uint32_t node;
+    uint64_t weight;
+};
+
+struct slicing {
+    const struct dataset *dataset;
+    const struct call_paths *paths;
+    const struct lanes *lanes;
+    struct progress progress;
+    uint64_t events;
+
+    /* The groups that have a layer of their own, and the layer of each node of the tree. */
+    number_vector layer_groups;
+    VECTOR(uint8_t) layers;
+    /* By lane, bin and layer. */
+    number_vector activity;
+
+    /* A slice is 2 to this power bins. */
+    unsigned shift;
+    VECTOR(struct portion) cells;
+    size_t most_cells;
+    bool has_lanes;
+    /* By bin and node, over all lanes: what is used once the cells turn out to be too many. */
+    uint64_t *merged;
+};
+
+static void slicing_deinit(struct slicing *slicing)
+{
+    progress_end(&slicing->progress);
+    vector_deinit(&slicing->layer_groups);
+    vector_deinit(&slicing->layers);
+    vector_deinit(&slicing->activity);
+    vector_deinit(&slicing->cells);
+    free(slicing->merged);
+}
+
+static struct error *choose_layers(struct slicing *slicing)
+{
+    const struct call_paths *paths = slicing->paths;
+    SCOPED(vector_deinit) number_vector weights = {0};
+    TRY(vector_resize(&weights, pool_count(&slicing->dataset->page->texts), 0));
+    for (size_t node = 0; node < paths->groups.count; node++)
+        *vector_at(&weights, paths->groups.items[node]) += paths->weights.items[node];
+    while (weights.count && slicing->layer_groups.count < LAYERS - 1) {
+        uint64_t *heaviest = weights.items;
+        vector_each (weight, &weights)
+            heaviest = *weight > *heaviest ? weight : heaviest;
+        if (!TAKE(*heaviest))
+            break;
+        TRY(vector_push(&slicing->layer_groups, (uint64_t)(heaviest - weights.items)));
+    }
+    vector_each (group, &paths->groups) {
+        uint8_t layer = 0;
+        while (layer < slicing->layer_groups.count && slicing->layer_groups.items[layer] != *group)
+            layer++;
+        TRY(vector_push(&slicing->layers, layer));
+    }
+    return NULL;
+}
+
+static int compare_cells(const void *left_pointer, const void *right_pointer)
+{
+    const struct portion *left = left_pointer, *right = right_pointer;
+    return COMPARE(left->lane, right->lane)
+               ?: COMPARE(left->slice, right->slice) ?: COMPARE(left->node, right->node);
+}
+
+static void join_cells(struct slicing *slicing)
+{
+    size_t kept = 0;
+    vector_sort(&slicing->cells, compare_cells);
+    vector_each (cell, &slicing->cells) {
+        if (kept && compare_cells(&slicing->cells.items[kept - 1], cell) == 0)
+            slicing->cells.items[kept - 1].weight += cell->weight;
+        else
+            slicing->cells.items[kept++] = *cell;
+    }
+    slicing->cells.count = kept;
+}
+
+static void fit_cells(struct slicing *slicing)
+{
+    for (join_cells(slicing); slicing->cells.count > slicing->most_cells; join_cells(slicing)) {
+        if (slicing->shift++ == WIDEST_SHIFT_WITH_LANES) {
+            slicing->has_lanes = false;
+            vector_deinit(&slicing->cells);
+            return;
+        }
+        vector_each (cell, &slicing->cells)
+            cell->slice /= 2;
+    }
+}
+
+static inline struct error *add_weight(struct slicing *slicing, uint32_t lane, size_t bin,
+                                       uint32_t leaf, uint64_t weight)
+{
+    uint32_t node = slicing->paths->shown.items[leaf];
+    slicing->activity
+        .items[(lane * slicing->lanes->bins + bin) * LAYERS + slicing->layers.items[leaf]] +=
+        weight;
+    slicing->merged[bin * slicing->paths->shown_count + node] += weight;
+    if (!slicing->has_lanes)
+        return NULL;
+    TRY(vector_push(
+        &slicing->cells,
+        (struct portion){(uint16_t)lane, (uint16_t)(bin >> slicing->shift), node, weight}));
+    if (slicing->cells.count >= 2 * slicing->most_cells)
+        fit_cells(slicing);
+    return NULL;
+}
+
+static struct error *add_event(void *state, const struct event *event, uint32_t leaf)
+{
+    struct slicing *slicing = state;
+    uint32_t lane = lanes_find(slicing->lanes, event);
+    if (lane == NO_INDEX || leaf >= slicing->layers.count)
+        return NULL;
+    if (++slicing->events % (64 * KIB) == 0)
+        progress_update(&slicing->progress, slicing->events);
+    if (!event_lasts(slicing->dataset->metric, event))
+        return add_weight(slicing, lane, lanes_bin(slicing->lanes, event->time), leaf,
+                          event->weight);
+    for (struct event rest = *event; rest.weight;) {
+        size_t bin;
+        uint64_t part = lanes_take(slicing->lanes, &rest, &bin);
+        TRY(add_weight(slicing, lane, bin, leaf, part));
+    }
+    return NULL;
+}
+
+/* Widens the slices of `merged` in place until its cells are few enough, and lists those. */
+static struct error *list_merged(struct slicing *slicing)
+{
+    size_t nodes = slicing->paths->shown_count, slices = slicing->lanes->bins;
+    uint64_t *merged = slicing->merged;
+    for (slicing->shift = 0;; slicing->shift++, slices = howmany(slices, 2)) {
+        size_t count = 0;
+        for (size_t index = 0; index < slices * nodes; index++)
+            count += merged[index] != 0;
+        if (count <= slicing->most_cells || slices == 1)
+            break;
+        for (size_t slice = 1; slice < slices; slice++)
+            for (size_t node = 0; node < nodes; node++)
+                if (merged[slice * nodes + node])
+                    merged[slice / 2 * nodes + node] += TAKE(merged[slice * nodes + node]);
+    }
+    for (size_t slice = 0; slice < slices; slice++)
+        for (uint32_t node = 0; node < nodes; node++)
+            if (merged[slice * nodes + node])
+                TRY(vector_push(&slicing->cells, (struct portion){0, (uint16_t)slice, node,
+                                                                  merged[slice * nodes + node]}));
+    return NULL;
+}
+
+/* Each lane's slices have a count of cells. Within one, a node is a step from the node before. */
+static struct error *add_cells(const struct slicing *slicing, json_t *timeline)
+{
+    struct page *page = slicing->dataset->page;
+    SCOPED(vector_deinit) number_vector counts = {0}, steps = {0}, weights = {0};
+    size_t slices = ((slicing->lanes->bins - 1) >> slicing->shift) + 1;
+    TRY(vector_resize(&counts, (slicing->has_lanes ? slicing->lanes->count : 1) * slices, 0));
+    vector_each (cell, &slicing->cells) {
+        bool is_first = (*vector_at(&counts, cell->lane * slices + cell->slice))++ == 0;
+        TRY(vector_push(&steps, cell->node - (is_first ? 0 : cell[-1].node)));
+        TRY(vector_push(&weights, cell->weight));
+    }
+    return member_set(timeline, "cells",
+                      json_pack("{sb si so so so}", "hasLanes", slicing->has_lanes, "binsPerSlice",
+                                1 << slicing->shift, "counts", page_column(page, &counts), "steps",
+                                page_column(page, &steps), "weights", page_column(page, &weights)));
+}
+
+struct error *slices_gather(const struct dataset *dataset, struct call_paths *paths,
+                            const struct lanes *lanes, json_t *timeline)
+{
+    struct page *page = dataset->page;
+    SCOPED(slicing_deinit)
+    struct slicing slicing = {
+        dataset,
+        paths,
+        lanes,
+        {"drawing the timeline", "samples", paths->total.samples},
+        .most_cells = dataset_share(dataset, MOST_CELLS),
+        .has_lanes = true,
+        .merged = calloc(MAX(lanes->bins * paths->shown_count, 1), sizeof(uint64_t)),
+    };
+    if (!slicing.merged)
+        return &error_no_memory;
+    TRY(choose_layers(&slicing));
+    TRY(vector_resize(&slicing.activity, lanes->count * lanes->bins * LAYERS, 0));
+    TRY(sample_walk(&paths->tree, (struct sample_visitor){add_event, &slicing}));
+    fit_cells(&slicing);
+    if (!slicing.has_lanes) {
+        TRY(list_merged(&slicing));
+        TRY(dataset_note(dataset, "timeline",
+                         "There are too many samples to keep each lane's call paths; for one of "
+                         "them, make a page with -filter %s=...",
+                         key_names[lanes->key]));
+    }
+    if (slicing.shift)
+        TRY(dataset_note(dataset, "timeline", "Call paths are binned by %g s.",
+                         seconds_of(lanes->bin_width << slicing.shift)));
+    TRY(member_set(timeline, "activity",
+                   json_pack("{si so so}", "layers", LAYERS, "groups",
+                             page_column(page, &slicing.layer_groups), "weights",
+                             page_rough_column(page, &slicing.activity))));
+    return add_cells(&slicing, timeline);
+}

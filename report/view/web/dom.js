@@ -1,0 +1,131 @@
+// Building elements. Text only ever becomes text nodes and attribute values, never markup.
+
+import { colourOf, fullName, groupOf, shortName } from "viewer/data";
+import { state, update } from "viewer/state";
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (name === "style")
+      Object.entries(value).forEach((pair) => node.style.setProperty(...pair));
+    else if (value !== undefined && value !== null) node.setAttribute(name, value);
+  }
+  return replace(node, children);
+}
+
+// Children may be nested in arrays. Those that are false, null or undefined are left out.
+export function replace(node, ...children) {
+  const fragment = new DocumentFragment();
+  for (const child of children.flat(Infinity)) if (child || child === 0) fragment.append(child);
+  node.replaceChildren(fragment);
+  return node;
+}
+
+// `kind` is a tag with its classes, such as "div.card.wide".
+export function element(kind, attributes = {}, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const node = fill(document.createElement(tag), attributes, children);
+  node.classList.add(...classes);
+  return node;
+}
+
+export const shape = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+// `data-key` lets the focus find its element again after a view is redrawn.
+export const button = (label, onclick, attributes = {}) =>
+  element("button", { type: "button", onclick, "data-key": label, ...attributes }, label);
+
+export const card = (title, ...children) =>
+  element("section.card", { "aria-label": title }, element("h2", {}, title), children);
+
+export const empty = (text) => element("p.empty", {}, text);
+export const hint = (...children) => element("p.hint", {}, children);
+export const swatch = (colour) => element("i.swatch", { style: { background: `var(${colour})` } });
+
+// Its outermost scope gives way first where room is short.
+export function functionLabel(id) {
+  const [, scope, rest] = /^([^:]*(?=::.*::))?(.*)$/s.exec(shortName(id));
+  return element(
+    "span.function",
+    { title: fullName(id) },
+    swatch(colourOf(groupOf(id))),
+    scope && element("span.hint", {}, scope),
+    element("span", {}, rest),
+  );
+}
+
+// Pairs of a term and its value. Those without a value are left out.
+export const facts = (kind, pairs) =>
+  element(
+    `dl.${kind}`,
+    {},
+    pairs
+      .filter(([, value]) => value)
+      .map(([term, value]) =>
+        element("div", {}, element("dt", {}, term), element("dd", {}, value)),
+      ),
+  );
+
+export const notesOn = (dataset, topic) =>
+  dataset.notes
+    .filter((note) => note.topic === topic)
+    .map(({ text }) => element("p.note", {}, text));
+
+// One button for each value that a member of the state can have.
+export const choice = (name, options, also = {}) =>
+  element(
+    "span.choice",
+    { role: "group" },
+    options.map(([value, label]) =>
+      button(label, () => update({ [name]: value, ...also }), {
+        "aria-pressed": (state[name] ?? "") === value,
+      }),
+    ),
+  );
+
+export function menu(label, options, current, onPick) {
+  const select = element(
+    "select",
+    { "aria-label": label, "data-key": label, onchange: () => onPick(select.value) },
+    options.map(([value, text]) => element("option", { value }, text)),
+  );
+  select.value = current;
+  return element("label", {}, `${label} `, select);
+}
+
+export function searchBox() {
+  const input = element("input", {
+    type: "search",
+    placeholder: "Search functions  ( / )",
+    "aria-label": "Search functions",
+    oninput: () => update({ search: input.value }, { isStep: false }),
+  });
+  return input;
+}
+
+const tip = element("div.tip", { hidden: "", role: "tooltip" });
+
+export function showTip(event, title, ...lines) {
+  replace(
+    tip,
+    element("b", {}, title),
+    lines.map((line) => line && element("div", {}, line)),
+  );
+  tip.hidden = false;
+  document.body.append(tip);
+  const { width, height } = tip.getBoundingClientRect();
+  const below = event.clientY + 18;
+  tip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - width - 8), 0)}px`;
+  tip.style.top = `${below + height < innerHeight ? below : Math.max(event.clientY - height - 10, 0)}px`;
+}
+
+export function hideTip() {
+  tip.hidden = true;
+}
+
+// The attributes that give an element a tip.
+export const tipped = (...lines) => ({
+  onpointermove: (event) => showTip(event, ...lines),
+  onpointerleave: hideTip,
+});

@@ -1,0 +1,219 @@
+// The run as a whole: what ran, its warnings, where the time went, and how far names can be trusted.
+
+import { totalsBy } from "viewer/calls";
+import { colourOf, page, summaryOf } from "viewer/data";
+import { card, element, facts, hint, replace, swatch } from "viewer/dom";
+import { count, duration, SECOND, size } from "viewer/format";
+import { hotspotColumns } from "viewer/hotspots";
+import { dataset, datasetsOf, listFunctions, naming, rows, weighed } from "viewer/selection";
+import { update } from "viewer/state";
+import { meter, shareColumns, table, textColumn } from "viewer/table";
+
+const STATUS_SIGNS = { resolved: "✓", missing: "✗", mismatch: "✗", unverified: "?" };
+
+const seconds = (value) => (value === null ? "" : duration(Math.round(value * SECOND)));
+const secondsColumn = (name, title) => ({
+  name,
+  title,
+  value: (row) => row[name],
+  show: (row) => seconds(row[name]),
+});
+const countColumn = (name, title, write = count) => ({
+  name,
+  title,
+  value: (row) => row[name],
+  show: (row) => write(row[name]),
+});
+
+const tiles = (summary) =>
+  facts("tiles", [
+    ["Elapsed", seconds(summary.elapsed_seconds)],
+    summary.events === null
+      ? ["CPU time sampled", seconds(summary.cpu_seconds)]
+      : [summary.event, count(summary.events)],
+    ["Waiting", seconds(summary.wait_seconds)],
+    ["In MPI", summary.mpi_percent > 0 && `${summary.mpi_percent.toFixed(1)}%`],
+    ["Samples", count(summary.samples)],
+    ["Whole stacks", `${summary.complete_stack_percent.toFixed(1)}%`],
+    ["Ranks", summary.ranks > 1 && count(summary.ranks)],
+    ["Processes", count(summary.processes)],
+    ["Threads", count(summary.threads)],
+  ]);
+
+const details = (summary) =>
+  facts("details", [
+    ["Command", summary.command],
+    [
+      "Host",
+      summary.hosts > 1 ? `${summary.host} and ${count(summary.hosts - 1)} more` : summary.host,
+    ],
+    ["Started", summary.started],
+    ["Ending", summary.finished ? summary.ending : `${summary.ending} (collection was cut off)`],
+    ["Job", summary.job],
+    ["Missing ranks", summary.missing_ranks],
+    ["Cut-off ranks", summary.cut_off_ranks],
+    [
+      "Sampler",
+      summary.period_seconds
+        ? `${summary.sampler}, every ${seconds(summary.period_seconds)}`
+        : summary.sampler,
+    ],
+    ["User, system", `${seconds(summary.user_seconds)}, ${seconds(summary.system_seconds)}`],
+    ["Lost samples", summary.lost_samples > 0 && count(summary.lost_samples)],
+    ["Paused", summary.paused_seconds > 0 && seconds(summary.paused_seconds)],
+    ...Object.entries(summary.counters).map(([name, value]) => {
+      const note = summary.counter_notes[name];
+      return [
+        name,
+        value !== null && `${value.toLocaleString("en-US")}${note ? ` (${note})` : ""}`,
+      ];
+    }),
+    ...Object.entries(summary.labels),
+  ]);
+
+function groupTable() {
+  const now = weighed();
+  const { groups } = now.tree;
+  const selves = new Map();
+  groups.forEach((group, node) => selves.set(group, (selves.get(group) ?? 0) + now.weights[node]));
+  return table({
+    name: "groups",
+    columns: [
+      textColumn("group", "Group", ({ group }) => page.texts[group], {
+        show: ({ group }) => [swatch(colourOf(group)), page.texts[group]],
+        kind: "main",
+      }),
+      ...shareColumns(dataset(), "self", "Self", now.whole),
+    ],
+    rows: [...totalsBy(now, (node) => groups[node]).keys()].map((group) => ({
+      group,
+      self: selves.get(group),
+    })),
+    order: "self",
+    limit: 10,
+    none: "No samples are selected.",
+  });
+}
+
+function moduleTable(modules) {
+  const used = modules.filter(({ status }) => status !== "unused");
+  const text = (name, title, more) => textColumn(name, title, (row) => row[name], more);
+  const status = (row) =>
+    element(`span.status.${row.status}`, {}, `${STATUS_SIGNS[row.status]} ${row.status}`);
+  const file = (row) => [
+    element(
+      "div",
+      { title: row.build_id && `Build-id ${row.build_id}` },
+      row.resolved_path || row.path,
+    ),
+    row.remark && element("div.hint", {}, row.remark),
+  ];
+  return [
+    table({
+      name: "modules",
+      columns: [
+        text("module", "Module", { kind: "minor" }),
+        text("status", "Status", { show: status }),
+        text("match", "Match"),
+        text("detail", "Detail"),
+        {
+          name: "self",
+          title: "Self",
+          value: (row) => row.self_percent,
+          show: (row) => meter(row.self_percent, 100),
+          kind: "share",
+        },
+        text("path", "File", { show: file, kind: "prose" }),
+      ],
+      rows: used,
+      order: "self",
+      limit: 30,
+      none: "No module was sampled.",
+    }),
+    modules.length > used.length &&
+      hint(`${count(modules.length - used.length)} more were loaded and are in no stack.`),
+  ];
+}
+
+function tracedCards({ regions, io }) {
+  const main = (name, title) => textColumn(name, title, (row) => row[name], { kind: "main" });
+  const regionColumns = [
+    main("region", "Region"),
+    countColumn("count", "Count"),
+    secondsColumn("self_seconds", "Self"),
+    secondsColumn("total_seconds", "Total"),
+  ];
+  const ioColumns = [
+    main("file", "File"),
+    countColumn("calls", "Calls"),
+    countColumn("bytes_read", "Read", size),
+    countColumn("bytes_written", "Written", size),
+    secondsColumn("seconds", "Time"),
+  ];
+  const tracedCard = (title, name, report, columns) =>
+    card(
+      title,
+      table({ name, columns, rows: report.rows, order: columns.at(-1).name, limit: 10 }),
+      report.omitted > 0 && hint(`${count(report.omitted)} with less time are not in the page.`),
+    );
+  return [
+    regions && tracedCard("Regions", "regions", regions, regionColumns),
+    io && tracedCard("I/O", "io", io, ioColumns),
+  ];
+}
+
+export function overviewView() {
+  const body = element("div.scroll");
+
+  function draw() {
+    const run = page.runs[dataset().run];
+    const summary = summaryOf(dataset().run);
+    const top = table({
+      name: "top",
+      columns: hotspotColumns(),
+      rows: listFunctions(rows(), null),
+      order: "self",
+      limit: 10,
+      none: "No samples are selected.",
+      onPick: ({ id }) => update({ ...naming(id), view: "hotspots" }),
+    });
+    const notes = [
+      ...new Set([
+        ...datasetsOf(dataset().run)[0].notes.filter(({ topic }) => topic === "lanes"),
+        ...dataset().notes,
+      ]),
+    ];
+    replace(
+      body,
+      tiles(summary),
+      summary.warnings.map((text) => element("p.warning", {}, element("b", {}, "Warning: "), text)),
+      page.selection &&
+        element(
+          "p.note",
+          {},
+          `The page was made with ${page.selection}. That applies to functions and groups; the other figures here are of the whole run.`,
+        ),
+      element(
+        "div.pair.uneven",
+        {},
+        card("Top functions", top),
+        card("Time by group", groupTable()),
+      ),
+      element("div.pair", {}, tracedCards(run)),
+      element(
+        "div.pair.uneven",
+        {},
+        card("Modules", moduleTable(run.modules.rows)),
+        card("The run", details(summary)),
+      ),
+      notes.length > 0 &&
+        card(
+          "What was pruned or binned",
+          notes.map(({ text }) => element("p.note", {}, text)),
+        ),
+      hint(`Made by defprof ${page.version}.`),
+    );
+  }
+
+  return { element: body, draw };
+}

@@ -1,0 +1,228 @@
+// How the chosen function's time is spread over the ranks, and which of them are slow.
+
+import { fractionAcross, penFor } from "viewer/canvas";
+import { page } from "viewer/data";
+import {
+  button,
+  card,
+  choice,
+  element,
+  empty,
+  facts,
+  hideTip,
+  hint,
+  notesOn,
+  showTip,
+  tipped,
+} from "viewer/dom";
+import { amount, count, counted, percent, rangeList } from "viewer/format";
+import { functionHeading, noFunctions, splitView } from "viewer/hotspots";
+import { chosenFunction, dataset, isNarrowed, lanesOfRank, matches } from "viewer/selection";
+import { state, update } from "viewer/state";
+import { amountColumn, functionColumn, pickingFunctions, table, textColumn } from "viewer/table";
+
+const MOST_LISTED_RANKS = 32;
+
+const measure = () => (state.measure === "total" ? "total" : "self");
+const slowRanks = ({ slow }) => [...slow].map((member) => dataset().ranks.numbers[member]);
+const hostOf = (member) => page.texts[dataset().ranks.hosts[member]];
+const rankName = (member) => `rank ${dataset().ranks.numbers[member]}`;
+
+// Undefined for a function that has no figures by rank. -1 gives those of all functions together.
+export const spreadOf = ({ ranks }, id, which) =>
+  (id < 0 ? ranks?.rows.at(-1) : ranks?.rows[ranks.functions.indexOf(id)])?.[which];
+
+function histogram({ weights, min, max, slow }) {
+  const { numbers } = dataset().ranks;
+  const steps = min === max ? 1 : weights.length > 64 ? 32 : 8;
+  const bins = Array.from({ length: steps }, () => ({ ranks: [], slow: 0 }));
+  const binOf = (weight) =>
+    bins[Math.max(Math.min(Math.floor(((weight - min) / (max - min || 1)) * steps), steps - 1), 0)];
+  weights.forEach((weight, member) => binOf(weight).ranks.push(numbers[member]));
+  slow.forEach((member) => binOf(weights[member]).slow++);
+  const fullest = Math.max(...bins.map(({ ranks }) => ranks.length));
+  const edge = (step) => amount(dataset(), min + ((max - min) * step) / steps);
+  const bar = ({ ranks, slow: slowCount }, step) => {
+    const lines = [
+      `${edge(step)} to ${edge(step + 1)}`,
+      counted(ranks.length, "rank"),
+      rangeList(ranks, 12),
+    ];
+    return element(
+      "div",
+      { role: "img", "aria-label": lines.join(", "), ...tipped(...lines) },
+      element("span", {}, ranks.length > 0 && count(ranks.length)),
+      ranks.length > 0 &&
+        element(slowCount ? "i.slow" : "i", {
+          style: { height: `${(110 * ranks.length) / fullest}px` },
+        }),
+    );
+  };
+  const ends = [0, steps / 2, steps].map((step) => element("span", {}, edge(step)));
+  return [element("div.histogram", {}, bins.map(bar)), element("div.ends", {}, ends)];
+}
+
+function rankRows({ weights, max, slow }, members) {
+  const row = (member) => {
+    const lanes = lanesOfRank(dataset().ranks.numbers[member]);
+    const open = () => update({ lanes, view: "flame" });
+    return element(
+      "div.rank",
+      {},
+      lanes
+        ? button(rankName(member), open, { class: "link", title: "Show its flame graph" })
+        : element("span", {}, rankName(member)),
+      element("span.hint", {}, hostOf(member)),
+      element(
+        "span.track",
+        {},
+        element(slow.includes(member) ? "i.slow" : "i", {
+          style: { width: `${(100 * weights[member]) / (max || 1)}%` },
+        }),
+      ),
+      element("span.number", {}, amount(dataset(), weights[member])),
+      element("b", {}, slow.includes(member) && "slow"),
+    );
+  };
+  return element("div.rank-list", {}, members.map(row));
+}
+
+// A pixel stands for the highest of its ranks, so that a single slow one stays in sight.
+function rankChart({ weights, max, slow, mean }) {
+  const canvas = element("canvas.rank-chart", {
+    role: "img",
+    "aria-label": "Time on each rank",
+    onpointerleave: hideTip,
+  });
+  const isSlow = new Set(slow);
+  const columns = () => Math.min(canvas.clientWidth, weights.length);
+  const highestAt = (column) => {
+    let best = Math.floor((column * weights.length) / columns());
+    for (
+      let member = best;
+      member < Math.floor(((column + 1) * weights.length) / columns());
+      member++
+    )
+      if (weights[member] > weights[best]) best = member;
+    return best;
+  };
+  canvas.addEventListener("pointermove", (event) => {
+    const member = highestAt(
+      Math.min(Math.floor(fractionAcross(canvas, event) * columns()), columns() - 1),
+    );
+    showTip(event, rankName(member), hostOf(member), amount(dataset(), weights[member]));
+  });
+  // It has a size only once it is in the document.
+  queueMicrotask(() => {
+    const pen = penFor(canvas);
+    const [topOf, across] = [(weight) => pen.height * (1 - weight / (max || 1)), columns()];
+    for (let column = 0; column < across; column++) {
+      const member = highestAt(column);
+      const [left, right] = [column, column + 1].map((edge) => (edge * pen.width) / across);
+      pen.box(
+        left,
+        topOf(weights[member]),
+        right,
+        pen.height,
+        isSlow.has(member) ? "--more" : "--bar",
+      );
+    }
+    pen.box(0, topOf(mean), pen.width, topOf(mean) + 1, "--text");
+  });
+  const ends = [rankName(0), "the line is the mean", rankName(weights.length - 1)];
+  return [
+    canvas,
+    element(
+      "div.ends",
+      {},
+      ends.map((text) => element("span", {}, text)),
+    ),
+  ];
+}
+
+function verdictOn(spread) {
+  if (!spread.slow.length)
+    return element("p.verdict", {}, "No rank is slower than the others by more than chance.");
+  const hosts = [...new Set([...spread.slow].map(hostOf))];
+  const where = hosts.length > 6 ? counted(hosts.length, "host") : hosts.join(", ");
+  const ranks = `rank${spread.slow.length > 1 ? "s" : ""} ${rangeList(slowRanks(spread), 20)}`;
+  return element("p.verdict.slow", {}, `Slow: ${ranks}, on ${where}.`);
+}
+
+function drawSpread() {
+  const [id, { ranks }] = [chosenFunction(), dataset()];
+  const spread = spreadOf(dataset(), id, measure());
+  const title = ranks.sawMpi && measure() === "self" ? "Everything outside MPI" : "All functions";
+  const heading = element(
+    "div.toolbar.spread",
+    {},
+    id < 0
+      ? element(
+          "header.subject",
+          {},
+          element("h2", {}, title),
+          hint("Select a function to see its own spread."),
+        )
+      : functionHeading(id),
+    choice("measure", [
+      ["", "Self"],
+      ["total", "Total"],
+    ]),
+  );
+  if (!spread)
+    return [heading, empty("This function has no figures by rank."), notesOn(dataset(), "ranks")];
+  const members = [...ranks.numbers.keys()];
+  const isLong = members.length > MOST_LISTED_RANKS;
+  if (isLong)
+    members.sort((left, right) => spread.weights[right] - spread.weights[left]).splice(10);
+  const write = (weight) => amount(dataset(), weight);
+  return [
+    heading,
+    isNarrowed() &&
+      hint("Ranks have the figures of the whole run; the chosen time and lanes do not apply."),
+    notesOn(dataset(), "ranks"),
+    facts("tiles", [
+      ["Min", write(spread.min)],
+      ["Mean", write(spread.mean)],
+      [`Max, on rank ${spread.maxRank}`, write(spread.max)],
+      ["Imbalance", percent(spread.max - spread.mean, spread.mean)],
+    ]),
+    verdictOn(spread),
+    card(`Histogram of ${count(ranks.numbers.length)} ranks`, histogram(spread)),
+    isLong && card("Each rank", rankChart(spread)),
+    card(isLong ? "The ranks with the most" : "Each rank", rankRows(spread, members)),
+  ];
+}
+
+function drawList() {
+  const { ranks } = dataset();
+  const rows = [...ranks.functions]
+    .map((id, row) => ({ id, ...ranks.rows[row][measure()] }))
+    .filter(({ id, max }) => max && (matches()?.[id] ?? true))
+    .map((row) => ({ ...row, excess: row.max - row.mean }));
+  return table({
+    name: "imbalance",
+    columns: [
+      functionColumn,
+      amountColumn(dataset(), "mean", "Mean"),
+      amountColumn(dataset(), "max", "Max"),
+      amountColumn(dataset(), "excess", "Max − mean"),
+      textColumn("slow", "Slow", (row) => rangeList(slowRanks(row), 3), { kind: "minor" }),
+    ],
+    rows,
+    order: "excess",
+    limit: 200,
+    none: noFunctions(),
+    ...pickingFunctions,
+  });
+}
+
+export const ranksView = () =>
+  splitView(
+    "even",
+    () => (dataset().ranks ? drawList() : null),
+    () =>
+      dataset().ranks
+        ? drawSpread()
+        : empty("There is only one rank, so there is nothing to compare it with."),
+  );

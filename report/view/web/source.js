@@ -1,0 +1,112 @@
+// The lines of the chosen function, with the time in each.
+
+import { button, element, empty, hint, notesOn } from "viewer/dom";
+import { amount, percent } from "viewer/format";
+import { functionHeading, noFunctions, splitView } from "viewer/hotspots";
+import { chosenFunction, dataset, isNarrowed, listFunctions, remembered } from "viewer/selection";
+import { functionColumn, pickingFunctions, shareColumns, table } from "viewer/table";
+
+const CONTEXT_LINES = 8;
+
+// From a function to its files, and from each of those to the figures of its lines.
+const linesByFunction = remembered(
+  () => [dataset().source],
+  (source) => {
+    const functions = new Map();
+    source.functions.forEach((id, row) => {
+      const files = functions.get(id) ?? functions.set(id, new Map()).get(id);
+      const file = source.files[source.fileIds[row]];
+      const lines = files.get(file) ?? files.set(file, new Map()).get(file);
+      lines.set(source.numbers[row], { self: source.self[row], total: source.total[row] });
+    });
+    return functions;
+  },
+);
+
+const withLines = () => listFunctions(dataset().rows).filter(({ id }) => linesByFunction().has(id));
+
+function shownFunction() {
+  if (chosenFunction() >= 0) return chosenFunction();
+  return withLines().reduce((best, row) => (row.self > best.self ? row : best), {
+    id: -1,
+    self: -1,
+  }).id;
+}
+
+function numbersToShow(file, lines) {
+  const numbers = new Set(lines.keys());
+  for (const number of lines.keys())
+    for (let near = number - CONTEXT_LINES; near <= number + CONTEXT_LINES; near++)
+      if (file.lines?.[near] !== undefined) numbers.add(near);
+  return [...numbers].sort((left, right) => left - right);
+}
+
+function listing(file, lines, peak) {
+  const { whole } = dataset().rows;
+  const cells = (weight) => [
+    element("td.number", {}, weight > 0 && amount(dataset(), weight)),
+    element("td.number.hint", {}, weight > 0 && percent(weight, whole)),
+  ];
+  const row = (number, index, numbers) => {
+    const { self = 0, total = 0 } = lines.get(number) ?? {};
+    const isAfterGap =
+      index > 0 && numbers[index - 1] !== number - 1 && file.lines?.[number] !== undefined;
+    return element(
+      `tr${isAfterGap ? ".gap" : ""}${total === peak ? ".hottest" : ""}`,
+      { style: { "--heat": total ? 0.04 + (0.5 * total) / peak : 0 } },
+      cells(self),
+      cells(total),
+      element("td.number.hint", {}, number || "?"),
+      element("td.code", {}, file.lines?.[number]),
+    );
+  };
+  const titles = ["Self", "%", "Total", "%", "Line"].map((title) =>
+    element("th.number", {}, title),
+  );
+  return [
+    element("h3", {}, file.path),
+    file.remark && element("p.note", {}, file.remark),
+    element(
+      "table.listing",
+      { "data-name": "lines" },
+      element("thead", {}, element("tr", {}, titles, element("th.text.main", {}, "Source"))),
+      element("tbody", {}, numbersToShow(file, lines).map(row)),
+    ),
+  ];
+}
+
+function drawLines() {
+  const id = shownFunction();
+  const files = [...(linesByFunction().get(id) ?? [])];
+  const remedy = "The overview says what each module lacks.";
+  if (id < 0) return empty(`No listed function has source lines. ${remedy}`);
+  if (!files.length)
+    return [functionHeading(id), empty(`This function has no source lines. ${remedy}`)];
+  const peak = files
+    .flatMap(([, lines]) => [...lines.values()])
+    .reduce((most, { total }) => Math.max(most, total), 0);
+  const jump = () => document.querySelector(".hottest").scrollIntoView({ block: "center" });
+  return [
+    element("div.toolbar.spread", {}, functionHeading(id), button("Go to the hottest line", jump)),
+    isNarrowed() &&
+      hint("Lines have the figures of the whole run; the chosen time and lanes do not apply."),
+    notesOn(dataset(), "source"),
+    files.map(([file, lines]) => listing(file, lines, peak)),
+  ];
+}
+
+function drawList() {
+  const shown = shownFunction();
+  return table({
+    name: "sources",
+    columns: [functionColumn, ...shareColumns(dataset(), "self", "Self", dataset().rows.whole)],
+    rows: withLines(),
+    order: "self",
+    limit: 200,
+    none: linesByFunction().size ? noFunctions() : "No function has source lines.",
+    ...pickingFunctions,
+    isPicked: ({ id }) => id === shown,
+  });
+}
+
+export const sourceView = () => splitView("narrow-list", drawList, drawLines);

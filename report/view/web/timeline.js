@@ -1,0 +1,266 @@
+// A lane for each thread or rank, with its regions, I/O and waits, above the flame graph.
+
+import { penFor } from "viewer/canvas";
+import { page } from "viewer/data";
+import { button, element, empty, notesOn, replace, swatch } from "viewer/dom";
+import { flamePanel } from "viewer/flame_view";
+import { duration, metricTitles, moment } from "viewer/format";
+import {
+  activityOf,
+  axisOf,
+  binAt,
+  describeBin,
+  drawActivity,
+  peakOf,
+  placeIn,
+  rangeSheet,
+  shownTime,
+  visitBins,
+  wholeRun,
+} from "viewer/lanes";
+import {
+  chosenFunction,
+  chosenLanes,
+  chosenRange,
+  dataset,
+  datasetsOf,
+  laneName,
+  remembered,
+} from "viewer/selection";
+import { state, update } from "viewer/state";
+
+const SPAN_HEIGHT = 14;
+const ROOM_FOR_LANES = 170;
+
+// Helper threads that hardly ran leave their room to the others.
+function activityHeights({ lanes }) {
+  const sums = lanes.map((_, lane) =>
+    activityOf([lane, lane + 1]).reduce((sum, weight) => sum + weight),
+  );
+  const least = Math.max(...sums) / 50;
+  const height = Math.floor(ROOM_FOR_LANES / sums.filter((sum) => sum >= least).length);
+  return sums.map((sum) => Math.max(sum >= least ? Math.min(height, 56) : 0, 13));
+}
+
+// For each lane: the height of its activity, and below that its rows of spans.
+const layout = remembered(
+  () => [dataset()],
+  ({ run, timeline }) => {
+    const { tracks } = datasetsOf(run)[0];
+    const lanes = activityHeights(timeline).map((activityHeight) => ({ activityHeight, rows: [] }));
+    for (const track of tracks) {
+      const spans = lanes.map(() => []);
+      track.lanes.forEach((lane, span) => (spans[lane][track.depths[span]] ??= []).push(span));
+      const peak = track.coverage.reduce(
+        (most, weight) => Math.max(most, weight),
+        timeline.binWidth,
+      );
+      lanes.forEach(({ rows }, lane) => {
+        const coverage = track.coverage.subarray(lane * timeline.bins, (lane + 1) * timeline.bins);
+        for (const depth of spans[lane].filter(Boolean)) rows.push({ track, spans: depth });
+        if (coverage.some(Boolean)) rows.push({ track, spans: [], peak, coverage });
+      });
+    }
+    // One thread cannot be more than busy, so a bin that has a sample too many is cut off.
+    const isOneThread =
+      timeline.key === "thread" && timeline.lanes.every(({ first, last }) => first === last);
+    const peak = Math.min(
+      peakOf(timeline.activity.weights),
+      isOneThread && !dataset().countsEvents ? timeline.binWidth : Infinity,
+    );
+    return { lanes, tracks, peak };
+  },
+);
+
+function drawRow(pen, window, { track, spans, coverage, peak }, top) {
+  const [colour, bottom] = [`--${track.metric}`, top + SPAN_HEIGHT - 1];
+  if (coverage)
+    visitBins(window, pen.width, (bin, left, right) => {
+      if (coverage[bin])
+        pen.box(left, top, right, bottom, colour, 0.15 + (0.7 * coverage[bin]) / peak);
+    });
+  for (const span of spans) {
+    const left = Math.max(pen.width * placeIn(window, track.starts[span]), 0);
+    const right = Math.min(
+      pen.width * placeIn(window, track.starts[span] + track.lengths[span]),
+      pen.width,
+    );
+    if (right < left) continue;
+    // A span that is narrower than its pixel is fainter, or a few would look like a solid block.
+    const shade = track.metric === "regions" ? `--regions-${track.names[span] % 3}` : colour;
+    pen.box(
+      left,
+      top,
+      right - (right - left > 3 ? 1 : 0),
+      bottom,
+      shade,
+      Math.min(0.3 + right - left, 1),
+    );
+    if (right - left > 24)
+      pen.label(page.texts[track.names[span]], left, top, right - 2, bottom, "--on-colour");
+  }
+}
+
+function drawLane(canvas, lane) {
+  const { lanes, peak } = layout();
+  const { activityHeight, rows } = lanes[lane];
+  const [pen, window] = [penFor(canvas), shownTime()];
+  drawActivity(pen, window, [lane, lane + 1], activityHeight, peak);
+  rows.forEach((row, index) => drawRow(pen, window, row, activityHeight + 1 + index * SPAN_HEIGHT));
+}
+
+function describeRow({ track, spans, coverage }, time, slack) {
+  const distanceOf = (span) =>
+    Math.max(track.starts[span] - time, time - track.starts[span] - track.lengths[span]);
+  const span = spans.reduce(
+    (best, each) => (distanceOf(each) < distanceOf(best) ? each : best),
+    spans[0],
+  );
+  const title = metricTitles[track.metric];
+  if (distanceOf(span) <= slack)
+    return [
+      page.texts[track.names[span]] || title,
+      page.texts[track.details[span]],
+      `${title}: ${duration(track.lengths[span])} from ${moment(track.starts[span])} s`,
+    ];
+  const weight = coverage?.[binAt(dataset().timeline, time)];
+  return weight ? [title, `${duration(weight)} in this bin`] : null;
+}
+
+function chooseLane(lane, event) {
+  const [first, end] = chosenLanes() ?? [];
+  if (event.shiftKey && end)
+    update({ lanes: `${Math.min(first, lane)}-${Math.max(end - 1, lane)}` });
+  else update({ lanes: first === lane && end === lane + 1 ? "" : lane });
+}
+
+function rangeFields() {
+  const fields = ["From", "To"].map((label) =>
+    element("input", {
+      type: "number",
+      min: 0,
+      step: "any",
+      "aria-label": label,
+      onchange: () =>
+        update({
+          range: fields.some(({ value }) => value)
+            ? fields.map(({ value }) => value).join(":")
+            : "",
+        }),
+    }),
+  );
+  return {
+    element: element("span.controls", {}, "From", fields[0], "to", fields[1], "s"),
+    draw() {
+      const typed = (chosenRange()?.text ?? state.range ?? "").split(":");
+      fields.forEach((field, index) => {
+        field.value = typed[index] ?? "";
+        field.placeholder = wholeRun().text.split(":")[index];
+      });
+    },
+  };
+}
+
+export function timelineView() {
+  const [controls, notes, axis, list] = ["div.controls", "div", "div.axis", "div"].map((kind) =>
+    element(kind),
+  );
+  const [flame, fields] = [flamePanel(), rangeFields()];
+  let canvases = [];
+  // Only lanes in sight are drawn, as there can be hundreds.
+  const visible = new Set();
+  const observer = new IntersectionObserver((entries) => {
+    for (const { target, isIntersecting } of entries) {
+      const lane = canvases.indexOf(target);
+      visible[isIntersecting && lane >= 0 ? "add" : "delete"](target);
+      if (visible.has(target)) drawLane(target, lane);
+    }
+  });
+
+  const sheet = rangeSheet(shownTime, (event, time) => {
+    const lane = canvases.findIndex(
+      (canvas) => canvas.getBoundingClientRect().bottom > event.clientY,
+    );
+    if (lane < 0) return null;
+    const { top, width } = canvases[lane].getBoundingClientRect();
+    const { activityHeight, rows } = layout().lanes[lane];
+    const row = rows[Math.floor((event.clientY - top - activityHeight) / SPAN_HEIGHT)];
+    const { from, to } = shownTime();
+    return row
+      ? describeRow(row, time, (2 * (to - from)) / width)
+      : [laneName(lane), ...describeBin([lane, lane + 1], time)];
+  });
+
+  const build = remembered(
+    () => [layout()],
+    ({ lanes }) => {
+      observer.disconnect();
+      visible.clear();
+      canvases = lanes.map(({ activityHeight, rows }) =>
+        element("canvas", { style: { height: `${activityHeight + rows.length * SPAN_HEIGHT}px` } }),
+      );
+      const labels = lanes.map((_, lane) =>
+        button(laneName(lane), (event) => chooseLane(lane, event), {
+          title: laneName(lane),
+          disabled: dataset().timeline.cells.hasLanes ? null : "",
+        }),
+      );
+      replace(
+        list,
+        lanes.length
+          ? labels.map((label, lane) => element("div.lane", {}, label, canvases[lane]))
+          : empty("No samples are selected."),
+      );
+      canvases.forEach((canvas) => observer.observe(canvas));
+      return labels;
+    },
+  );
+
+  function draw() {
+    const [first, end] = chosenLanes() ?? [];
+    build().forEach((label, lane) =>
+      label.setAttribute("aria-pressed", lane >= first && lane < end),
+    );
+    const keys = layout().tracks.map(({ metric }) => [`--${metric}`, metricTitles[metric]]);
+    if (chosenFunction() >= 0) keys.push(["--highlight", "Selected function"]);
+    replace(
+      controls,
+      chosenRange() &&
+        state.window !== state.range &&
+        button("Zoom to range", () => update({ window: state.range })),
+      state.window && button("Whole run", () => update({ window: "" })),
+      element(
+        "span.hint",
+        {},
+        "Drag across the lanes, or click their names, to narrow the flame graph.",
+      ),
+      element(
+        "div.legend",
+        {},
+        keys.map(([colour, title]) => element("span", {}, swatch(colour), title)),
+      ),
+    );
+    replace(notes, notesOn(dataset(), "timeline"), notesOn(datasetsOf(dataset().run)[0], "lanes"));
+    replace(axis, axisOf(shownTime(), axis.clientWidth));
+    visible.forEach((canvas) => drawLane(canvas, canvases.indexOf(canvas)));
+    [sheet, fields, flame].forEach((part) => part.draw());
+  }
+
+  const lanes = element(
+    "div.lanes",
+    {},
+    element("div.lanes-head", {}, axis),
+    element("div.lanes-body", {}, list, sheet.element),
+  );
+  return {
+    element: element(
+      "div.column.grow",
+      {},
+      element("div.toolbar", {}, fields.element, controls),
+      notes,
+      lanes,
+      flame.element,
+    ),
+    draw,
+  };
+}
