@@ -32,6 +32,10 @@ const char *source_archived_name(struct buffer *name, const char *path)
 struct hunt {
     struct search_request request;
     const char *path;
+    const struct profile *profile;
+    /* NULL once its checksum has been looked for. That inflates its line tables, so it waits until
+     * there is a file to check. */
+    const struct profile_module *module;
     bool has_checksum;
     uint8_t checksum[SOURCE_CHECKSUM_SIZE];
     /* Namesakes from a whole tree compete by how much of the path they share. */
@@ -89,6 +93,8 @@ static struct error *visit(struct search_request *request, const char *path,
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         error_discard(file_read(path, LARGEST_SOURCE, &text)))
         return NULL;
+    if (hunt->module)
+        find_checksum(hunt, hunt->profile, TAKE(hunt->module));
     size_t shared = hunt->is_by_name ? shared_parts(path, hunt->path) : SIZE_MAX;
     hunt->is_proven = has_checksum(hunt, buffer_bytes(&text));
     request->is_done = hunt->is_proven || (!hunt->has_checksum && !hunt->is_by_name);
@@ -131,8 +137,8 @@ struct error *source_read(struct search *search, const char *result_path,
                           const char *path, struct buffer *text)
 {
     SCOPED(buffer_deinit) struct buffer name = {0}, archived = {0};
-    SCOPED(hunt_deinit) struct hunt hunt = {{{&path, 1}, .visit = visit}, path, .text = text};
-    find_checksum(&hunt, profile, module);
+    SCOPED(hunt_deinit)
+    struct hunt hunt = {{{&path, 1}, .visit = visit}, path, profile, module, .text = text};
     TRY(visit(&hunt.request,
               path_join(&archived, bytes_of_text(result_path), source_archived_name(&name, path)),
               ROUTE_FILE));
