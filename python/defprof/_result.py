@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from . import _command, _frames
+from ._notebook import Page
 from ._options import FinalizeOptions, Path, ReportOptions, spell
 
 if TYPE_CHECKING:
@@ -38,6 +39,9 @@ class Result:
     def __repr__(self) -> str:
         return f"<defprof.Result {' '.join(self._inputs)}>"
 
+    def _repr_html_(self) -> str:
+        return self.view()._repr_html_()
+
     def _run(self, kind: str, words: Sequence[str], heard: set[str]) -> bytes:
         command = [self._program, "report", "-format=typed", *self._inputs, *self._finalizing]
         return _command.run([*command, *words, "--", kind], self._directory, heard)
@@ -46,6 +50,12 @@ class Result:
         """Any kind of report, by its name on the command line."""
         words = spell(options, ReportOptions.__annotations__)
         return _frames.parse(self._run(kind, words, set(self._heard)))
+
+    def view(self, *, source: bool = True, **options: Unpack[ReportOptions]) -> Page:
+        """The viewer, which a notebook shows inline. `source=False` leaves out source text."""
+        command = [self._program, "view", *self._inputs, *self._finalizing]
+        command += spell(options, ReportOptions.__annotations__) + ["-no-source"] * (not source)
+        return Page(_command.run(command, self._directory, set(self._heard)).decode())
 
     def _by_time(self, kind: str, options: ReportOptions) -> pandas.DataFrame:
         return self.report(kind, **options).set_index("time_seconds").sort_index(kind="stable")
