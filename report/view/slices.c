@@ -1,6 +1,7 @@
 #include "report/view/slices.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/message.h"
 #include "base/scope.h"
 #include "report/sample_walk.h"
@@ -11,12 +12,18 @@ enum {
     WIDEST_SHIFT_WITH_LANES = 3,
     /* The heaviest groups, and one for all others. */
     LAYERS = 9,
+    DELAYED_ADDITIONS = 32,
 };
 
 /* The weight of one node of the page's tree, in one lane and slice. */
 struct portion {
     uint16_t lane, slice;
     uint32_t node;
+    uint64_t weight;
+};
+
+struct addition {
+    size_t index;
     uint64_t weight;
 };
 
@@ -40,6 +47,10 @@ struct slicing {
     bool has_lanes;
     /* By bin and node, over all lanes: what is used once the cells turn out to be too many. */
     uint64_t *merged;
+    /* Nearly every addition to it misses the cache, so each waits here while its line is fetched.
+     */
+    struct addition delayed[DELAYED_ADDITIONS];
+    size_t additions;
 };
 
 static void slicing_deinit(struct slicing *slicing)
@@ -109,6 +120,14 @@ static void fit_cells(struct slicing *slicing)
     }
 }
 
+static inline void add_to_merged(struct slicing *slicing, struct addition addition)
+{
+    struct addition *oldest = &slicing->delayed[slicing->additions++ % DELAYED_ADDITIONS];
+    __builtin_prefetch(&slicing->merged[addition.index], 1);
+    slicing->merged[oldest->index] += oldest->weight;
+    *oldest = addition;
+}
+
 static inline struct error *add_weight(struct slicing *slicing, uint32_t lane, size_t bin,
                                        uint32_t leaf, uint64_t weight)
 {
@@ -116,7 +135,7 @@ static inline struct error *add_weight(struct slicing *slicing, uint32_t lane, s
     slicing->activity
         .items[(lane * slicing->lanes->bins + bin) * LAYERS + slicing->layers.items[leaf]] +=
         weight;
-    slicing->merged[bin * slicing->paths->shown_count + node] += weight;
+    add_to_merged(slicing, (struct addition){bin * slicing->paths->shown_count + node, weight});
     if (!slicing->has_lanes)
         return NULL;
     TRY(vector_push(
@@ -151,6 +170,8 @@ static struct error *list_merged(struct slicing *slicing)
 {
     size_t nodes = slicing->paths->shown_count, slices = slicing->lanes->bins;
     uint64_t *merged = slicing->merged;
+    for (size_t index = 0; index < DELAYED_ADDITIONS; index++)
+        add_to_merged(slicing, (struct addition){0});
     for (slicing->shift = 0;; slicing->shift++, slices = howmany(slices, 2)) {
         size_t count = 0;
         for (size_t index = 0; index < slices * nodes; index++)
@@ -204,6 +225,9 @@ struct error *slices_gather(const struct dataset *dataset, struct call_paths *pa
     };
     if (!slicing.merged)
         return &error_no_memory;
+    if (paths->total.samples > MOST_CELLS)
+        memory_prefer_huge_pages(slicing.merged,
+                                 lanes->bins * paths->shown_count * sizeof(uint64_t));
     TRY(choose_layers(&slicing));
     TRY(vector_resize(&slicing.activity, lanes->count * lanes->bins * LAYERS, 0));
     TRY(sample_walk(&paths->tree, (struct sample_visitor){add_event, &slicing}));

@@ -24,12 +24,22 @@ function readColumn(bytes, [start, count, unit]) {
   return numbers;
 }
 
+// A column is read when it is first used, as most of a large page's never are.
+function defer(object, name, read) {
+  const get = () => Object.defineProperty(object, name, { value: read() })[name];
+  Object.defineProperty(object, name, { get, configurable: true });
+}
+
 function parse(bytes) {
   const end = bytes.indexOf(0);
   const columns = bytes.subarray(end + 1);
-  return JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)), (_, value) =>
-    Array.isArray(value?.$column) ? readColumn(columns, value.$column) : value,
-  );
+  return JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)), (_, value) => {
+    if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
+    for (const [name, member] of Object.entries(value))
+      if (Array.isArray(member?.$column))
+        defer(value, name, () => readColumn(columns, member.$column));
+    return value;
+  });
 }
 
 const holder = document.getElementById("data");
@@ -46,7 +56,8 @@ export const moduleName = (id) => page.texts[page.functions.modules[id]];
 // Outer scopes go first where room is short, since many functions share them.
 export function nameWithin(id, letters) {
   const scopes = shortName(id).split("::");
-  while (scopes.length > 1 && scopes.join("::").length > letters) scopes.shift();
+  while (scopes.length > (letters > 12 ? 2 : 1) && scopes.join("::").length > letters)
+    scopes.shift();
   return scopes.join("::");
 }
 

@@ -23,7 +23,7 @@ export const functionHeading = (id) =>
     element("p.hint", {}, moduleName(id)),
   );
 
-// A searchable list on the left, and on the right what it leads to. Each keeps its scroll position.
+// A searchable list on the left, and on the right what it leads to.
 export function splitView(kind, drawList, drawDetail) {
   const [search, list, detail] = [searchBox(), element("div.scroll"), element("div.scroll.detail")];
   return {
@@ -36,7 +36,14 @@ export function splitView(kind, drawList, drawDetail) {
     draw() {
       search.value = state.search ?? "";
       replace(list, drawList());
+      const subject = () => detail.querySelector(".subject")?.textContent;
+      const before = subject();
       replace(detail, drawDetail());
+      if (subject() === before) return;
+      const hottest = detail.querySelector(".hottest");
+      detail.scrollTop = 0;
+      if (hottest?.getBoundingClientRect().bottom > innerHeight)
+        hottest.scrollIntoView({ block: "center" });
     },
   };
 }

@@ -197,9 +197,11 @@ function drawSpread() {
 function drawList() {
   const { ranks } = dataset();
   const rows = [...ranks.functions]
-    .map((id, row) => ({ id, ...ranks.rows[row][measure()] }))
-    .filter(({ id, max }) => max && (matches()?.[id] ?? true))
-    .map((row) => ({ ...row, excess: row.max - row.mean }));
+    .map((id, row) => {
+      const { mean, max, slow } = ranks.rows[row][measure()];
+      return { id, mean, max, slow, excess: max - mean };
+    })
+    .filter(({ id, max }) => max && (matches()?.[id] ?? true));
   return table({
     name: "imbalance",
     columns: [

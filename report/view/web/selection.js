@@ -147,5 +147,6 @@ export const rows = remembered(
 export function listFunctions({ self, total }, found = matches()) {
   return allFunctions
     .filter((id) => total[id] && (!found || found[id]))
-    .map((id) => ({ id, self: self[id], total: total[id] }));
+    .map((id) => ({ id, self: self[id], total: total[id] }))
+    .sort((left, right) => right.total - left.total);
 }

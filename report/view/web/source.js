@@ -1,6 +1,6 @@
 // The lines of the chosen function, with the time in each.
 
-import { button, element, empty, hint, notesOn } from "viewer/dom";
+import { element, empty, hint, notesOn } from "viewer/dom";
 import { amount, percent } from "viewer/format";
 import { functionHeading, noFunctions, splitView } from "viewer/hotspots";
 import { chosenFunction, dataset, isNarrowed, listFunctions, remembered } from "viewer/selection";
@@ -85,9 +85,8 @@ function drawLines() {
   const peak = files
     .flatMap(([, lines]) => [...lines.values()])
     .reduce((most, { total }) => Math.max(most, total), 0);
-  const jump = () => document.querySelector(".hottest").scrollIntoView({ block: "center" });
   return [
-    element("div.toolbar.spread", {}, functionHeading(id), button("Go to the hottest line", jump)),
+    functionHeading(id),
     isNarrowed() &&
       hint("Lines have the figures of the whole run; the chosen time and lanes do not apply."),
     notesOn(dataset(), "source"),

@@ -20,7 +20,8 @@ import { numberIn, state, update } from "viewer/state";
 import { shareColumns, table, textColumn } from "viewer/table";
 
 const BAR = 14;
-const NARROWEST_COLUMN = 135;
+const NARROWEST_COLUMN = 125;
+const WIDEST_LABEL = 190;
 const START_COLUMN = 70;
 const LETTER = 6.9;
 // The slider's stops, in percent.
@@ -125,6 +126,20 @@ function drawNode(node, left, room, scale) {
   );
 }
 
+// The width of each column: what its labels need, and a part of any room that is left over.
+function roomsOf(nodes, width) {
+  const rooms = [START_COLUMN];
+  for (const node of nodes.slice(1)) {
+    const needed = BAR + 12 + LETTER * fitted(node, WIDEST_LABEL).length;
+    rooms[node.column] = Math.max(rooms[node.column] ?? NARROWEST_COLUMN, Math.ceil(needed));
+  }
+  const spare = width - rooms.reduce((sum, room) => sum + room);
+  const each = Math.floor(spare / Math.max(rooms.length - 1, 1));
+  return rooms.map((room, column) =>
+    column ? Math.max(room + each, NARROWEST_COLUMN, room - 30) : room,
+  );
+}
+
 function diagram(width) {
   const now = weighed();
   if (!now.whole) return empty("No samples are selected.");
@@ -134,19 +149,18 @@ function diagram(width) {
   );
   const nodes = flowOf(now, open, (threshold() * now.whole) / 100);
   const scale = Math.max(innerHeight * 0.48, 240) / now.whole;
-  const columns = Math.max(...nodes.map(({ column }) => column), 1);
-  const room = Math.max(Math.floor((width - START_COLUMN) / columns), NARROWEST_COLUMN);
-  const leftOf = (column) => (column ? START_COLUMN + (column - 1) * room : 0);
+  const rooms = roomsOf(nodes, width);
+  const leftOf = (column) => rooms.slice(0, column).reduce((sum, room) => sum + room, 0);
   return shape(
     "svg",
     {
-      width: leftOf(columns) + room,
+      width: leftOf(rooms.length),
       height: arrange(nodes, scale),
       role: "group",
       "aria-label": "Supergraph",
     },
     nodes.flatMap((node) => node.out.map((link) => drawLink(link, leftOf, scale))),
-    nodes.map((node) => drawNode(node, leftOf(node.column), room, scale)),
+    nodes.map((node) => drawNode(node, leftOf(node.column), rooms[node.column], scale)),
   );
 }
 
