@@ -1,5 +1,6 @@
 """Finalizing and reading the result of a large job, on threads and over MPI."""
 
+import os
 import shutil
 
 from bench.collecting import PERF, defprof
@@ -82,6 +83,14 @@ def compare_processes() -> None:
     )
 
 
+def measure_view() -> None:
+    cost = cost_of(["defprof", "view", "-r", "fleet", "-o", "fleet.html"])
+    megabytes = os.path.getsize("fleet.html") / 1e6
+    show("view on fleet, size of the page", f"{megabytes:.1f} MB", "", "20 MB", megabytes < 20)
+    ours = f"{cost.seconds:.1f} s, {cost.mebibytes:.0f} MiB"
+    show("view on fleet", ours, "", "2 GiB", cost.mebibytes < 2048)
+
+
 def run() -> None:
     output_of(
         "make", "-sC", str(ROOT), "build/bench/fleet-generator", "build/drivers/defprof-mpi.openmpi"
@@ -118,4 +127,5 @@ def run() -> None:
         cost = read(words)
         ours = f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB"
         show(f"report {name} on fleet", ours, "", "less than finalizing", cost.seconds < f["fleet"])
+    measure_view()
     compare_processes()

@@ -1,0 +1,406 @@
+"""The page of `defprof view` in a browser, against what the command line says."""
+
+import json
+import os
+import pathlib
+import random
+import re
+import sys
+
+import pytest
+from browsing import chromium, seconds, times
+from harness import ROOT, build_annotated, collect, line_of, report, run
+from synthetic import Rank, Sample, samples, write_job
+
+SCRIPT = "</script><img src=x onerror=console.log(1)><!--"
+SHIFT = "operator<<(a&, b<c> const&)"
+VIEWS = ["Overview", "Flame graph", "Hotspots", "Source", "Supergraph", "Timeline"]
+
+
+@pytest.fixture(scope="module")
+def started_browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("browser")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(started_browser):
+    """The test fails if the page logged anything, threw, or asked for anything but itself."""
+    started_browser.problems()
+    yield started_browser
+    assert started_browser.problems() == []
+
+
+def write_solver(result="res", solving=40):
+    """Four ranks, of which 2 is slow. `solve` recurses, also by way of another module."""
+
+    def rank(number):
+        extra = 60 * (number == 2)
+        work = samples("main;read", 10) + samples("main;solve", solving + extra)
+        work += samples("main;solve;libm:sort;solve;libm:exp", 20) + samples("main;solve;solve", 5)
+        work += samples("main;libmpi.so.40:PMPI_Wait", 65 - extra) + samples("helper", 4, thread=1)
+        waits = samples("main;libc.so.6:poll", 2, milliseconds=300)
+        return Rank(number, work, host=f"node{number // 2}", waits=waits, notes=["a note"])
+
+    write_job([rank(number) for number in range(4)], result=result)
+
+
+def listed(browser, table="hotspots"):
+    return {row[0]: [row[2], row[4]] for row in browser.rows(table)}
+
+
+def hotspots(*options):
+    return {row["function"]: times(row) for row in report("hotspots", *options)}
+
+
+def box(name):
+    return f".box:text-is('{name}') >> nth=0"
+
+
+def test_the_overview_and_the_hotspots_have_the_reports_numbers(browser):
+    write_solver()
+    browser.show()
+    summary, facts = report("summary"), browser.facts()
+    assert facts["CPU time sampled"] == seconds(summary["cpu_seconds"])
+    assert (facts["Samples"], facts["Ranks"]) == (str(summary["samples"]), "4")
+    assert browser.texts(".warning") == [f"Warning: {text}" for text in summary["warnings"]] != []
+    modules = {row["module"]: row["status"] for row in report("modules")}
+    assert {row[0]: row[1][2:] for row in browser.rows("modules")} == modules
+    assert listed(browser, "top") == hotspots()
+
+    browser.click("[data-name=top] tr:has-text('solve')")
+    assert browser.state() == {"view": "hotspots", "function": "solve", "module": "app"}
+    assert listed(browser) == hotspots()
+    callers = [row for row in report("bottom-up", "-function", "solve") if row["depth"] == 1]
+    assert {row[0]: row[1] for row in browser.rows("callers")} == {
+        row["function"]: seconds(row["total_seconds"]) for row in callers
+    }
+    assert [row[:2] for row in browser.rows("callees")] == [
+        ["sort", "0.800 s"],
+        ["exp", "0.800 s"],
+        ["solve", "0.200 s"],
+    ]
+    browser.click("[data-name=hotspots] th >> text=Function")
+    assert list(listed(browser)) == sorted(hotspots())
+    browser.back()
+    browser.wait("[data-name=hotspots] th[aria-sort]:has-text('Self')")
+    assert next(iter(listed(browser))) == "solve"
+
+
+def test_the_flame_graph_zooms_searches_and_inverts(browser):
+    write_solver()
+    browser.show(view="flame")
+    tree = report("top-down")
+    assert sorted(browser.texts(".box")) == sorted(["all", *(row["function"] for row in tree)])
+    solve = next(row for row in tree if row["function"] == "solve")
+    browser.on(box("solve"), "dblclick")
+    assert browser.parts(".flame-status")[0][:3] == [
+        "solve",
+        f"Total {seconds(solve['total_seconds'])} ({solve['total_percent']:.1f}%)",
+        f"Self {seconds(solve['self_seconds'])} ({solve['self_percent']:.1f}%)",
+    ]
+    zoomed = ["all", "main", "solve", "sort", "solve", "solve", "exp"]
+    assert browser.texts(".box") == zoomed
+    browser.on("[type=search]", "fill", "LIBM sor")
+    assert browser.texts(".box:not(.missed)") == ["sort"]
+    assert browser.text("main output").startswith("Found in 0.800 s")
+    browser.reload()
+    assert browser.texts(".box") == zoomed and browser.texts(".box:not(.missed)") == ["sort"]
+    assert browser.texts(".box.chosen") == ["solve"] * 3
+
+    browser.push("Inverted")
+    inverted = report("bottom-up")
+    assert sorted(browser.texts(".box")) == sorted(["all", *(row["function"] for row in inverted)])
+    browser.click(box("exp"))
+    assert browser.parts(".flame-status")[0][1].startswith(f"Self {hotspots()['exp'][0]}")
+
+
+def test_the_timeline_narrows_the_other_views_as_filters_do(browser):
+    write_solver()
+    browser.show(view="timeline")
+    assert browser.texts(".lane button")[:3] == [
+        "rank 0 · thread0 (100)",
+        "rank 0 · thread1 (101)",
+        "rank 1 · thread0 (101)",
+    ]
+    browser.point(".lane canvas >> nth=0", 0.1, 0.9)
+    assert browser.parts(".tip")[0] == ["poll", "Waits: 0.300 s from 0 s"]
+    browser.drag(".sheet", 0.05, 0.4)
+    during = ["-time-filter", browser.state()["range"]]
+    assert "read" in browser.texts(".box") and "PMPI_Wait" not in browser.texts(".box")
+    browser.push("rank 2 · thread0 (102)")
+    browser.push("Hotspots")
+    assert listed(browser) == hotspots(*during, "-filter", "rank=2") != hotspots(*during)
+    browser.push("Waits")
+    assert listed(browser) == hotspots(*during, "-filter", "rank=2", "-metric", "waits")
+
+
+def test_the_supergraph_follows_a_configuration(browser):
+    write_solver()
+    groups = {"module_map": {"Solver": ["solve", "sort"]}, "filter_perc": 3}
+    pathlib.Path("config").write_text(
+        json.dumps({"runs": [{"name": "x", "path": "res"}], **groups})
+    )
+    browser.show("-config", "config", results=[], view="supergraph")
+
+    def assert_edges(*options):
+        assert {(row[0], row[1]): [row[4], row[2]] for row in browser.rows("edges")} == {
+            (row["source"], row["target"]): times(row)
+            for row in report("supergraph", "-config", "config", *options)
+        }
+
+    def nodes():
+        labels = browser.attributes(".node", "aria-label")
+        return dict(re.match(r"(.*), Total (\S+ s)", label).groups() for label in labels)
+
+    assert_edges()
+    rows = report("hotspots", "-config", "config", "-group-by", "group")
+    assert nodes() == {"[start]": "5.760 s"} | {row["group"]: times(row)[1] for row in rows}
+    browser.click(".node:has-text('Solver') rect >> nth=0")
+    assert "Solver" not in nodes() and nodes()["solve"] == hotspots()["solve"][1]
+    browser.on("[type=range]", "press", "End")
+    assert_edges("-min-percent", "20")
+    assert "libm" not in nodes()
+
+
+def test_slow_ranks_are_named(browser):
+    write_solver()
+    browser.show(view="ranks")
+    assert browser.text(".subject h2") == "Everything outside MPI"
+    assert browser.text(".verdict") == "Slow: rank 2, on node1."
+    rows = {row["function"]: row for row in report("imbalance")}
+    assert {row[0]: row[1:] for row in browser.rows("imbalance")} == {
+        name: [
+            *(seconds(row[f"{part}_seconds"]) for part in ("mean", "max", "excess")),
+            row["slow_ranks"],
+        ]
+        for name, row in rows.items()
+    }
+    browser.click("tr:has-text('solve')")
+    assert [int(text or 0) for text in browser.texts(".histogram span")] == rows["solve"][
+        "histogram"
+    ]
+    assert browser.facts()["Imbalance"] == f"{rows['solve']['imbalance_percent']:.1f}%"
+    browser.push("Total")
+    each = report("hotspots", "-group-by", "rank,function")
+    assert {row[0]: row[3] for row in browser.parts(".rank")} == {
+        f"rank {row['rank']}": times(row)[1] for row in each if row["function"] == "solve"
+    }
+    browser.push("rank 2")
+    assert browser.state()["view"] == "flame"
+    assert browser.texts(".chips output, .chip span") == ["1.440 s selected", "rank 2", "solve"]
+
+
+def test_runs_are_compared(browser):
+    for name, solving in [("res", 40), ("less", 10), ("more", 120)]:
+        write_solver(name, solving)
+    browser.show(results=["res", "less", "more"], view="runs")
+
+    def assert_diff(other, colour):
+        assert {row[0]: [row[1], row[2], row[5]] for row in browser.rows("diff")} == {
+            row["function"]: [
+                seconds(row["a_seconds"]),
+                seconds(row["b_seconds"]),
+                "yes" * row["significant"],
+            ]
+            for row in report("diff", "-r", other)
+        }
+        assert colour in browser.attributes(box("solve"), "style")[0]
+
+    assert_diff("more", "--more")
+    assert browser.text(".verdict") == "A has 5.760 s and B 8.960 s: +55.6%, which is significant."
+    browser.on("select[aria-label=B]", "selectOption", "less")
+    assert_diff("less", "--less")
+    assert {row[0]: row[1:5] for row in browser.rows("ensemble")} == {
+        row["function"]: [
+            *(seconds(row[f"{part}_seconds"]) for part in ("min", "mean", "max")),
+            row["max_run"],
+        ]
+        for row in report("hotspots", "-r", "less", "-r", "more")
+        if row["self_seconds"]
+    }
+    browser.on("select[aria-label=Run]", "selectOption", "more")
+    assert browser.text(".chips output") == "8.960 s in all"
+
+
+def test_names_stay_text_in_every_view(browser):
+    work = samples(f"main;{SCRIPT};<b>&amp:{SHIFT}", 5) + samples("main;__proto__;bad\udcff", 5)
+    more = {"notes": [SCRIPT], "labels": [f"$column={SCRIPT}"], "marks": [(0.01, SCRIPT)]}
+    write_job([Rank(number, work, waits=work, **more) for number in range(2)], result="<i>")
+    browser.show("-filter", f"module!={SCRIPT}", "-function", "operator<<", results=["<i>"] * 2)
+    assert browser.facts()["$column"] == SCRIPT and SCRIPT in browser.text(".warning >> nth=0")
+    assert browser.attributes(".chip", "title") == [SHIFT]
+    assert {"__proto__", "bad\\xff"} < set(listed(browser, "top"))
+    assert SCRIPT in browser.attributes(".function", "title")
+    assert browser.texts("nav button") == [*VIEWS, "Ranks", "Runs"]
+    for key in "2345678":
+        browser.press(key)
+        assert browser.text("nav [aria-current]") == [*VIEWS, "Ranks", "Runs"][int(key) - 1]
+        assert browser.on("img, body script, b:text-is('&amp')", "count") == 0
+    browser.press("3")
+    assert browser.parts(".subject") == [[SHIFT, "<b>&amp"]]
+
+
+def test_the_keyboard_and_the_themes(browser):
+    write_solver()
+    browser.show()
+    browser.press("2", "/", "Tab", "Tab", "Tab", "ArrowDown", "ArrowDown", "ArrowRight", "Enter")
+    assert browser.texts(".box") == ["all", "main", "PMPI_Wait"]
+    browser.press("Escape", "3", "/", *["Tab"] * 5, "Home", "Enter", "ArrowDown", "Enter")
+    assert browser.state()["function"] == report("hotspots")[1]["function"]
+    assert browser.on("tr[aria-current]:focus", "count") == 1
+    browser.press("Escape", "6")
+    browser.on(".sheet", "focus")
+    browser.press("ArrowRight", "ArrowRight", "Shift+ArrowRight")
+    assert browser.state() == {"view": "timeline", "range": "0.03:0.21"}
+
+    light = browser.style("body", "backgroundColor")
+    browser.prefer("dark")
+    browser.wait("html[data-theme=dark]")
+    assert browser.style("body", "backgroundColor") != light
+    browser.press("t")
+    assert browser.style("body", "backgroundColor") == light
+    browser.prefer("light")
+
+
+def test_options_select_and_prune(browser):
+    write_solver()
+    chosen = ["-filter", "rank=1-2", "-filter", "module!=libm", "-time-filter", "0.055:1.2"]
+    shaping = ["-group-by", "mpi-call,host", "-min-percent", "10", "-interval", "0.25"]
+    browser.show(*chosen, *shaping, "-sort", "total-seconds", "-limit", "3", view="hotspots")
+    expected = hotspots(*chosen, "-sort", "total_seconds", "-limit", "3")
+    assert list(listed(browser).items()) == list(expected.items())
+    browser.press("6")
+    assert browser.texts(".lane button") == ["node0", "node1"]
+    assert "PMPI_Wait" in browser.texts(".legend span")
+    assert "[pruned]" in browser.texts(".box") and "read" not in browser.texts(".box")
+    assert any("are shown as [pruned]" in note for note in browser.texts(".note"))
+    browser.on("[aria-label=To]", "fill", "0.5")
+    browser.press("Enter")
+    assert browser.texts(".chip span") == ["0.055 to 0.555 s"]
+
+
+def test_what_is_too_much_is_binned_and_said(browser):
+    """The limits are shared by all results, so one that is named many times reaches them."""
+    chance = random.Random(1)
+    names = [f"f{number}" for number in range(14)]
+    stacks = [Sample(("main", *chance.choices(names, k=3))) for _ in range(1600)]
+    ranks = [Rank(number, chance.choices(stacks, k=450), waits=stacks[:20]) for number in range(70)]
+    write_job(ranks)
+    browser.show(results=["res"] * 50, view="hotspots")
+    assert listed(browser) == hotspots()
+    browser.press("1")
+    notes = " ".join(browser.texts(".note"))
+    for said in [
+        "as [pruned]",
+        "adds up 3 of the 70 ranks",
+        "only shade",
+        "-filter rank=",
+        "binned by",
+    ]:
+        assert said in notes
+    browser.press("6")
+    browser.drag(".sheet", 0.3, 0.6)
+    (main,) = (
+        row
+        for row in report("hotspots", "-time-filter", browser.state()["range"])
+        if row["function"] == "main"
+    )
+    assert browser.text(".chips output") == f"{times(main)[1]} selected"
+    browser.press("7")
+    assert sum(int(text or 0) for text in browser.texts(".histogram span")) == 70
+
+
+def test_nothing_selected_and_a_mangled_address_break_no_view(browser):
+    write_solver()
+    numbers = ["run", "lanes", "range", "window", "zoom", "threshold", "limit", "a", "b"]
+    nonsense = dict.fromkeys(numbers, "9e9:x") | dict.fromkeys(
+        ["view", "sort", "open"], "__proto__"
+    )
+    for options, whole in [([], "5.760 s"), (["-time-filter", "50:"], "0 s")]:
+        browser.show(*options, results=["res"] * 2, **nonsense)
+        browser.press(*"12345678")
+        assert browser.text(".chips output") == f"{whole} in all"
+    pathlib.Path("cut.html").write_bytes(pathlib.Path("page.html").read_bytes()[:-200])
+    browser.open("cut.html")
+    assert "check that it is whole" in browser.text("body > .empty") and browser.problems()
+
+
+def test_source_regions_and_io_of_a_real_program(browser):
+    app = build_annotated("app", "annotated.c")
+    collect("sh", "-c", f'{app} nest "$0" >said', SCRIPT, options=["-io"])
+    browser.show("-q", "-function", "work")
+    assert SCRIPT in browser.facts()["Command"]
+    for kind, key, count in [("regions", "region", "count"), ("io", "file", "calls")]:
+        assert [row[:2] for row in browser.rows(kind)] == [
+            [row[key], str(row[count])] for row in report(kind, "-limit", "10")
+        ]
+    browser.press("4")
+    lines = {int(row[4]): row for row in browser.rows("lines")}
+    for row in report("source", "-function", "work"):
+        self, _, total, _, _, text = lines[row["source_line"]]
+        assert text == row["text"]
+        assert [float(cell[:-2] or 0) for cell in (self, total)] == pytest.approx(
+            [row["self_seconds"], row["total_seconds"]], abs=0.0006
+        )
+    assert browser.parts(".hottest")[0][4] == str(line_of("annotated.c", "BURN(seconds)"))
+
+    browser.show("-no-source", "-filter", "region=helper", view="source")
+    assert set(browser.texts(".code")) == {""}
+    (helper,) = (row for row in report("events", "-event", "region") if row["event"] == "helper")
+    start = helper["time_seconds"]
+    browser.open(view="timeline", window=f"{start}:{start + helper['seconds']}")
+    browser.point(".lane canvas", 0.5, 0.9)
+    assert browser.text(".tip b") == "helper"
+
+
+NOTEBOOK = """
+import sys, defprof
+assert "pandas" not in sys.modules
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+shell.run_line_magic("load_ext", "defprof")
+shown, _ = shell.display_formatter.format(shell.run_line_magic("defprof", "res"))
+open("cell.html", "w").write(shown["text/html"])
+print(shell.run_line_magic("defprof", "-frequency 500 -- sh -c 'echo a b; exit 3'"))
+for line in ["", "-- ./missing"]:
+    try:
+        shell.run_line_magic("defprof", line)
+    except defprof.Error as error:
+        print("refused:", error)
+"""
+
+
+def test_a_notebook_shows_the_page(browser, here):
+    write_solver()
+    variables = {
+        "PYTHONPATH": str(ROOT / "python"),
+        "DEFPROF_COMMAND": "defprof",
+        "HOME": str(here),
+    }
+    said = run(sys.executable, "-c", NOTEBOOK, env=os.environ | variables).stdout
+    assert "a b\n" in said and "<defprof.Result -r=r000>" in said
+    assert "refused: use '%defprof RESULT" in said and "refused: the program was not" in said
+    assert report("summary", result="r000")["period_seconds"] == 0.002
+    browser.open("cell.html", is_framed=True)
+    browser.push("Hotspots")
+    assert listed(browser) == hotspots()
+
+
+@pytest.mark.parametrize(
+    "options, status, message",
+    [
+        ("res", 2, "unexpected 'res'"),
+        ("-sort self_second", 2, "self_seconds"),
+        ("-function solv", 1, "did you mean 'solve'"),
+        ("-interval 0.00001", 2, "give a wider one"),
+        ("-metric io", 1, "collect with -io"),
+        ("-group-by file", 2, "the key 'file'"),
+        ("-r counted", 1, "cannot be compared"),
+    ],
+)
+def test_bad_options_leave_no_page(options, status, message):
+    write_solver()
+    write_job([Rank(0, samples("main", 1), event="cycles")], result="counted")
+    done = run("defprof", "view", "-r", "res", "-o", "page.html", *options.split(), status=status)
+    assert message in done.stderr and not os.path.exists("page.html")
