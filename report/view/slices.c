@@ -236,7 +236,7 @@ struct error *slices_gather(const struct dataset *dataset, struct call_paths *pa
         TRY(list_merged(&slicing));
         TRY(dataset_note(dataset, "timeline",
                          "There are too many samples to keep each lane's call paths; for one of "
-                         "them, make a page with -filter %s=...",
+                         "them, make a page with -filter %s=VALUE.",
                          key_names[lanes->key]));
     }
     if (slicing.shift)

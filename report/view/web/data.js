@@ -46,6 +46,14 @@ const holder = document.getElementById("data");
 export const page = parse(await unpack(holder.textContent));
 holder.remove();
 
+// A result's datasets share their lanes, and only the first has the tracks and the notes on those.
+for (const dataset of page.datasets) {
+  const first = page.datasets.find(({ run }) => run === dataset.run);
+  if (first === dataset) continue;
+  dataset.tracks = first.tracks;
+  dataset.notes.push(...first.notes.filter(({ topic }) => topic === "lanes"));
+}
+
 export const summaryOf = (run) => page.runs[run].summary.rows[0];
 
 export const functionCount = page.functions.names.length;

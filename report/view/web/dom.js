@@ -67,10 +67,11 @@ export const facts = (kind, pairs) =>
       ),
   );
 
-export const notesOn = (dataset, topic) =>
-  dataset.notes
-    .filter((note) => note.topic === topic)
-    .map(({ text }) => element("p.note", {}, text));
+// What a dataset's part of the page lacks, as far as it concerns one of the topics.
+export function notesOn(dataset, ...topics) {
+  const texts = dataset.notes.filter(({ topic }) => topics.includes(topic)).map(({ text }) => text);
+  return texts.length > 0 && element("p.note", {}, texts.join(" "));
+}
 
 // One button for each value that a member of the state can have.
 export const choice = (name, options, also = {}) =>

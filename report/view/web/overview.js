@@ -5,7 +5,7 @@ import { colourOf, page, summaryOf } from "viewer/data";
 import { card, element, facts, hint, replace, swatch } from "viewer/dom";
 import { count, duration, SECOND, size } from "viewer/format";
 import { hotspotColumns } from "viewer/hotspots";
-import { dataset, datasetsOf, listFunctions, naming, rows, weighed } from "viewer/selection";
+import { dataset, listFunctions, naming, rows, weighed } from "viewer/selection";
 import { update } from "viewer/state";
 import { meter, shareColumns, table, textColumn } from "viewer/table";
 
@@ -177,12 +177,7 @@ export function overviewView() {
       none: "No samples are selected.",
       onPick: ({ id }) => update({ ...naming(id), view: "hotspots" }),
     });
-    const notes = [
-      ...new Set([
-        ...datasetsOf(dataset().run)[0].notes.filter(({ topic }) => topic === "lanes"),
-        ...dataset().notes,
-      ]),
-    ];
+    const { notes } = dataset();
     replace(
       body,
       tiles(summary),

@@ -1,6 +1,6 @@
 // How the chosen function's time is spread over the ranks, and which of them are slow.
 
-import { fractionAcross, penFor } from "viewer/canvas";
+import { penFor } from "viewer/canvas";
 import { page } from "viewer/data";
 import {
   button,
@@ -34,7 +34,7 @@ export const spreadOf = ({ ranks }, id, which) =>
 
 function histogram({ weights, min, max, slow }) {
   const { numbers } = dataset().ranks;
-  const steps = min === max ? 1 : weights.length > 64 ? 32 : 8;
+  const steps = min === max ? 1 : weights.length > 64 ? 16 : 8;
   const bins = Array.from({ length: steps }, () => ({ ranks: [], slow: 0 }));
   const binOf = (weight) =>
     bins[Math.max(Math.min(Math.floor(((weight - min) / (max - min || 1)) * steps), steps - 1), 0)];
@@ -87,46 +87,34 @@ function rankRows({ weights, max, slow }, members) {
   return element("div.rank-list", {}, members.map(row));
 }
 
-// A pixel stands for the highest of its ranks, so that a single slow one stays in sight.
+// A dot for each rank, which shows patterns such as a slow host or every eighth rank.
 function rankChart({ weights, max, slow, mean }) {
   const canvas = element("canvas.rank-chart", {
     role: "img",
     "aria-label": "Time on each rank",
     onpointerleave: hideTip,
   });
-  const isSlow = new Set(slow);
-  const columns = () => Math.min(canvas.clientWidth, weights.length);
-  const highestAt = (column) => {
-    let best = Math.floor((column * weights.length) / columns());
-    for (
-      let member = best;
-      member < Math.floor(((column + 1) * weights.length) / columns());
-      member++
-    )
-      if (weights[member] > weights[best]) best = member;
-    return best;
-  };
+  const radius = weights.length > 1000 ? 0.75 : 2;
+  let places = [];
   canvas.addEventListener("pointermove", (event) => {
-    const member = highestAt(
-      Math.min(Math.floor(fractionAcross(canvas, event) * columns()), columns() - 1),
+    const distances = places.map(([x, y]) => Math.hypot(x - event.offsetX, y - event.offsetY));
+    const member = distances.reduce(
+      (best, each, index) => (each < distances[best] ? index : best),
+      0,
     );
     showTip(event, rankName(member), hostOf(member), amount(dataset(), weights[member]));
   });
   // It has a size only once it is in the document.
   queueMicrotask(() => {
     const pen = penFor(canvas);
-    const [topOf, across] = [(weight) => pen.height * (1 - weight / (max || 1)), columns()];
-    for (let column = 0; column < across; column++) {
-      const member = highestAt(column);
-      const [left, right] = [column, column + 1].map((edge) => (edge * pen.width) / across);
-      pen.box(
-        left,
-        topOf(weights[member]),
-        right,
-        pen.height,
-        isSlow.has(member) ? "--more" : "--bar",
-      );
-    }
+    const topOf = (weight) => 3 + (pen.height - 6) * (1 - weight / (max || 1));
+    places = Array.from(weights, (weight, member) => [
+      ((member + 0.5) * pen.width) / weights.length,
+      topOf(weight),
+    ]);
+    const dot = ([x, y], colour) => pen.box(x - radius, y - radius, x + radius, y + radius, colour);
+    places.forEach((place) => dot(place, "--bar"));
+    slow.forEach((member) => dot(places[member], "--more"));
     pen.box(0, topOf(mean), pen.width, topOf(mean) + 1, "--text");
   });
   const ends = [rankName(0), "the line is the mean", rankName(weights.length - 1)];
@@ -209,7 +197,10 @@ function drawList() {
       amountColumn(dataset(), "mean", "Mean"),
       amountColumn(dataset(), "max", "Max"),
       amountColumn(dataset(), "excess", "Max − mean"),
-      textColumn("slow", "Slow", (row) => rangeList(slowRanks(row), 3), { kind: "minor" }),
+      textColumn("slow", "Slow", ({ slow }) => -slow.length, {
+        show: (row) =>
+          row.slow.length > 4 ? counted(row.slow.length, "rank") : rangeList(slowRanks(row)),
+      }),
     ],
     rows,
     order: "excess",

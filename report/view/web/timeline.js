@@ -23,7 +23,6 @@ import {
   chosenLanes,
   chosenRange,
   dataset,
-  datasetsOf,
   laneName,
   remembered,
 } from "viewer/selection";
@@ -45,8 +44,7 @@ function activityHeights({ lanes }) {
 // For each lane: the height of its activity, and below that its rows of spans.
 const layout = remembered(
   () => [dataset()],
-  ({ run, timeline }) => {
-    const { tracks } = datasetsOf(run)[0];
+  ({ tracks, timeline }) => {
     const lanes = activityHeights(timeline).map((activityHeight) => ({ activityHeight, rows: [] }));
     for (const track of tracks) {
       const spans = lanes.map(() => []);
@@ -240,7 +238,7 @@ export function timelineView() {
         keys.map(([colour, title]) => element("span", {}, swatch(colour), title)),
       ),
     );
-    replace(notes, notesOn(dataset(), "timeline"), notesOn(datasetsOf(dataset().run)[0], "lanes"));
+    replace(notes, notesOn(dataset(), "lanes", "timeline"));
     replace(axis, axisOf(shownTime(), axis.clientWidth));
     visible.forEach((canvas) => drawLane(canvas, canvases.indexOf(canvas)));
     [sheet, fields, flame].forEach((part) => part.draw());
