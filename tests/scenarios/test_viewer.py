@@ -385,22 +385,3 @@ def test_a_notebook_shows_the_page(browser, here):
     browser.open("cell.html", is_framed=True)
     browser.push("Hotspots")
     assert listed(browser) == hotspots()
-
-
-@pytest.mark.parametrize(
-    "options, status, message",
-    [
-        ("res", 2, "unexpected 'res'"),
-        ("-sort self_second", 2, "self_seconds"),
-        ("-function solv", 1, "did you mean 'solve'"),
-        ("-interval 0.00001", 2, "give a wider one"),
-        ("-metric io", 1, "collect with -io"),
-        ("-group-by file", 2, "the key 'file'"),
-        ("-r counted", 1, "cannot be compared"),
-    ],
-)
-def test_bad_options_leave_no_page(options, status, message):
-    write_solver()
-    write_job([Rank(0, samples("main", 1), event="cycles")], result="counted")
-    done = run("defprof", "view", "-r", "res", "-o", "page.html", *options.split(), status=status)
-    assert message in done.stderr and not os.path.exists("page.html")

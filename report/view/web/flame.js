@@ -35,7 +35,7 @@ function layOut(top, width) {
 function foldedRows(root) {
   let frame = root;
   while (frame.children[0]?.total > 0.95 * root.total) frame = frame.children[0];
-  return frame.depth > 8 ? frame.depth - 3 : 0;
+  return frame.depth > 6 ? frame.depth - 3 : 0;
 }
 
 const titleOf = (frame) => (frame.parent ? fullName(frame.id) : "all");

@@ -149,7 +149,7 @@ function drawSpread() {
           "header.subject",
           {},
           element("h2", {}, title),
-          hint("Select a function to see its own spread."),
+          hint("Select a function to see its own spread. Excess is max − mean."),
         )
       : functionHeading(id),
     choice("measure", [
@@ -196,7 +196,7 @@ function drawList() {
       functionColumn,
       amountColumn(dataset(), "mean", "Mean"),
       amountColumn(dataset(), "max", "Max"),
-      amountColumn(dataset(), "excess", "Max − mean"),
+      amountColumn(dataset(), "excess", "Excess"),
       textColumn("slow", "Slow", ({ slow }) => -slow.length, {
         show: (row) =>
           row.slow.length > 4 ? counted(row.slow.length, "rank") : rangeList(slowRanks(row)),

@@ -63,16 +63,24 @@ function listing(file, lines, peak) {
   const titles = ["Self", "%", "Total", "%", "Line"].map((title) =>
     element("th.number", {}, title),
   );
-  return [
+  // The file's name and any doubt about it stay in sight above its lines.
+  const about = element(
+    "td",
+    { colspan: titles.length + 1 },
     element("h3", {}, file.path),
     file.remark && element("p.note", {}, file.remark),
+  );
+  return element(
+    "table.listing",
+    { "data-name": "lines" },
     element(
-      "table.listing",
-      { "data-name": "lines" },
-      element("thead", {}, element("tr", {}, titles, element("th.text.main", {}, "Source"))),
-      element("tbody", {}, numbersToShow(file, lines).map(row)),
+      "thead",
+      {},
+      element("tr", {}, about),
+      element("tr", {}, titles, element("th.text.main", {}, "Source")),
     ),
-  ];
+    element("tbody", {}, numbersToShow(file, lines).map(row)),
+  );
 }
 
 function drawLines() {

@@ -22,10 +22,14 @@ import { shareColumns, table, textColumn } from "viewer/table";
 const BAR = 14;
 const NARROWEST_COLUMN = 125;
 const WIDEST_LABEL = 190;
-const START_COLUMN = 70;
+const START_COLUMN = 80;
 const LETTER = 6.9;
 // The slider's stops, in percent.
 const THRESHOLDS = [0, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20];
+
+const GUIDE =
+  "Click a group to open it into its functions. A dark edge is self time. " +
+  "A group appears again where a flow would have to go back to it.";
 
 const groupName = (group) => page.texts[group] ?? "[start]";
 const openNames = () => (state.open ? state.open.split("\n") : []);
@@ -200,7 +204,7 @@ export function supergraphView() {
   ];
   const toolbar = element("div.toolbar", {}, "Hide flows under", slider, controls);
   return {
-    element: element("div.scroll", {}, toolbar, picture, rest),
+    element: element("div.scroll", {}, toolbar, hint(GUIDE), picture, rest),
     draw() {
       const shown = `${Number(threshold().toPrecision(6))}%`;
       slider.value = THRESHOLDS.findLastIndex((stop) => stop <= threshold());
@@ -209,9 +213,6 @@ export function supergraphView() {
         controls,
         element("output", {}, shown),
         openNames().map((name) => button(`Close ${name}`, () => toggle(page.texts.indexOf(name)))),
-        hint(
-          "Click a group to open it into its functions. A dark edge is self time. A group appears again where a flow would have to go back to it.",
-        ),
       );
       replace(picture, diagram(picture.clientWidth));
       replace(rest, notesOn(dataset(), "tree"), card("Flows between groups", edgeTable()));
