@@ -58,29 +58,45 @@ void reading_deinit(struct reading *reading)
     vector_deinit(&reading->source_directories);
 }
 
+/* One search serves all files, so that a directory is walked only once. */
 struct source_context {
     const struct reading *reading;
     const struct result_set *set;
+    struct search_options options;
+    struct search search;
+    bool has_search;
 };
 
+static void source_context_deinit(struct source_context *sources)
+{
+    search_deinit(&sources->search);
+    vector_deinit(&sources->options.directories);
+}
+
 /* Sources often travel with the binaries, so their directories and maps are tried too. */
+static struct error *start_search(struct source_context *sources)
+{
+    const struct search_options *for_binaries = &sources->set->members.items->options.search;
+    vector_each (directory, &sources->reading->source_directories)
+        TRY(vector_push(&sources->options.directories, *directory));
+    vector_each (directory, &for_binaries->directories)
+        TRY(vector_push(&sources->options.directories, *directory));
+    sources->options.path_maps = for_binaries->path_maps;
+    sources->has_search = true;
+    return search_init(&sources->search, &sources->options, NULL);
+}
+
 static struct error *find_source(void *context, const struct profile *profile,
                                  const struct profile_module *module, const char *path,
                                  struct buffer *text)
 {
-    const struct source_context *sources = context;
+    struct source_context *sources = context;
     const struct finalizing *result = sources->set->members.items;
     while (&result->profile != profile)
         result++;
-    SCOPED(vector_deinit) text_vector directories = {0};
-    vector_each (directory, &sources->reading->source_directories)
-        TRY(vector_push(&directories, *directory));
-    vector_each (directory, &result->options.search.directories)
-        TRY(vector_push(&directories, *directory));
-    struct search_options options = {directories, result->options.search.path_maps};
-    SCOPED(search_deinit) struct search search = {0};
-    return search_init(&search, &options, NULL)
-               ?: source_read(&search, result->result.path, profile, module, path, text);
+    if (!sources->has_search)
+        TRY(start_search(sources));
+    return source_read(&sources->search, result->result.path, profile, module, path, text);
 }
 
 static struct error *write_once(const struct reading *reading, const struct result_set *set,
@@ -88,7 +104,10 @@ static struct error *write_once(const struct reading *reading, const struct resu
 {
     SCOPED(selection_deinit) struct selection selection = {0};
     struct report_request request = reading->request;
-    struct source_context sources = {reading, set};
+    SCOPED(source_context_deinit) struct source_context sources = {reading, set};
+    /* A directory that cannot be used is reported here, and not as a remark on some file. */
+    if (reading->source_directories.count)
+        TRY(start_search(&sources));
     TRY(selection_init(&selection, &reading->selection));
     report_configure(&request, &set->configuration);
     request.profile = &set->members.items->profile;

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from browsing import chromium, seconds, times
-from harness import ROOT, build_annotated, collect, line_of, report, run
+from harness import PROGRAMS, ROOT, build_annotated, collect, line_of, report, run
 from synthetic import Rank, Sample, samples, write_job
 
 SCRIPT = "</script><img src=x onerror=console.log(1)><!--"
@@ -246,7 +246,7 @@ def test_the_keyboard_and_the_themes(browser):
     browser.show()
     browser.press("2", "/", "Tab", "Tab", "Tab", "ArrowDown", "ArrowDown", "ArrowRight", "Enter")
     assert browser.texts(".box") == ["all", "main", "PMPI_Wait"]
-    browser.press("Escape", "3", "/", *["Tab"] * 5, "Home", "Enter", "ArrowDown", "Enter")
+    browser.press("Escape", "3", "/", *["Tab"] * 4, "Home", "Enter", "ArrowDown", "Enter")
     assert browser.state()["function"] == report("hotspots")[1]["function"]
     assert browser.on("tr[aria-current]:focus", "count") == 1
     browser.press("Escape", "6")
@@ -327,9 +327,10 @@ def test_nothing_selected_and_a_mangled_address_break_no_view(browser):
 
 
 def test_source_regions_and_io_of_a_real_program(browser):
-    app = build_annotated("app", "annotated.c")
+    app = build_annotated("app", "annotated.c", f"-fdebug-prefix-map={PROGRAMS}=/gone")
     collect("sh", "-c", f'{app} nest "$0" >said', SCRIPT, options=["-io"])
-    browser.show("-q", "-function", "work")
+    search = ["-source-search-dir", PROGRAMS]
+    browser.show("-function", "work", *search)
     assert SCRIPT in browser.facts()["Command"]
     for kind, key, count in [("regions", "region", "count"), ("io", "file", "calls")]:
         assert [row[:2] for row in browser.rows(kind)] == [
@@ -337,7 +338,7 @@ def test_source_regions_and_io_of_a_real_program(browser):
         ]
     browser.press("4")
     lines = {int(row[4]): row for row in browser.rows("lines")}
-    for row in report("source", "-function", "work"):
+    for row in report("source", "-function", "work", *search):
         self, _, total, _, _, text = lines[row["source_line"]]
         assert text == row["text"]
         assert [float(cell[:-2] or 0) for cell in (self, total)] == pytest.approx(
@@ -345,8 +346,10 @@ def test_source_regions_and_io_of_a_real_program(browser):
         )
     assert browser.parts(".hottest")[0][4] == str(line_of("annotated.c", "BURN(seconds)"))
 
-    browser.show("-no-source", "-filter", "region=helper", view="source")
+    browser.show("-no-source", "-filter", "region=helper", *search, view="source")
     assert set(browser.texts(".code")) == {""}
+    browser.show("-q", "-filter", "region=helper", "-function", "work", view="source")
+    assert "cannot find the source file /gone/annotated.c" in browser.text(".listing .note")
     (helper,) = (row for row in report("events", "-event", "region") if row["event"] == "helper")
     start = helper["time_seconds"]
     browser.open(view="timeline", window=f"{start}:{start + helper['seconds']}")
