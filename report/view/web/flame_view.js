@@ -11,7 +11,7 @@ import { state, update } from "viewer/state";
 
 // Neighbours of one group differ a little in shade, so that the eye can follow a function.
 function paint({ id, group }) {
-  const shade = (Math.imul(id + 1, 2654435761) >>> 16) % 30;
+  const shade = (Math.imul(id + 1, 2654435761) >>> 16) % 18;
   return `linear-gradient(rgb(255 255 255 / ${shade}%) 0 0), var(${colourOf(group)})`;
 }
 
