@@ -26,9 +26,9 @@ def bytes_an_event() -> float:
 
 def one_round() -> dict[str, float]:
     figures = {"strace": measure(["strace", "-f", "-o", "log"], "read", CALLS, BETWEEN)[0]}
-    for way, options in {"read": ["-data-dir", "."], "region": []}.items():
+    for way, collect in {"read": [*COLLECT, "-data-dir", "."], "region": COLLECT}.items():
         figures[f"bare {way}"] = measure([], way, CALLS, BETWEEN)[0]
-        figures[way], figures[f"{way} wait"] = measure([*COLLECT, *options], way, CALLS, BETWEEN)
+        figures[way], figures[f"{way} wait"] = measure(collect, way, CALLS, BETWEEN)
         figures[f"{way} bytes"] = bytes_an_event()
     figures["long wait"] = measure([*COLLECT, "-io"], "read", 10 * CALLS, BETWEEN)[1]
     figures["alone"] = measure([], "region", 10**8, 0)[0]
