@@ -198,6 +198,11 @@ static Elf_Data *data_at(const struct elf_file *file, uint64_t address, uint64_t
                      : NULL;
 }
 
+struct bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address, uint64_t size)
+{
+    return bytes_of_data(data_at(file, address, size, ELF_T_BYTE));
+}
+
 static uint64_t dynamic_value(const struct elf_file *file, int64_t tag)
 {
     GElf_Phdr segment;
@@ -220,8 +225,7 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file)
     uint64_t address = dynamic_value(file, DT_HASH), gnu_address = dynamic_value(file, DT_GNU_HASH);
     if (!address && !gnu_address)
         return 0;
-    struct cursor table =
-        cursor_over(bytes_of_data(data_at(file, address ?: gnu_address, 64 * MIB, ELF_T_BYTE)));
+    struct cursor table = cursor_over(elf_file_bytes_at(file, address ?: gnu_address, 64 * MIB));
     uint64_t buckets = cursor_fixed(&table, 4), second = cursor_fixed(&table, 4);
     if (address)
         return second;
@@ -254,8 +258,8 @@ struct elf_symbols elf_file_symbols(const struct elf_file *file, uint32_t type)
     if (type == SHT_DYNSYM && file->sections.count == 0) {
         symbols.entries = data_at(file, dynamic_value(file, DT_SYMTAB),
                                   count_dynamic_symbols(file) * entry_size, ELF_T_SYM);
-        symbols.names = bytes_of_data(data_at(file, dynamic_value(file, DT_STRTAB),
-                                              dynamic_value(file, DT_STRSZ), ELF_T_BYTE));
+        symbols.names =
+            elf_file_bytes_at(file, dynamic_value(file, DT_STRTAB), dynamic_value(file, DT_STRSZ));
     }
     /* With a NUL at the end of the table, every name in it is terminated. */
     if (entry_size && symbols.names.size && symbols.names.data[symbols.names.size - 1] == 0)

@@ -52,6 +52,8 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 struct bytes elf_file_contents(const struct elf_file *file, const struct elf_section *section);
 /* Reads at a link-time address, stopping at the end of its segment. Returns the count. */
 size_t elf_file_read(const struct elf_file *file, uint64_t address, void *into, size_t size);
+/* The same, into memory that is valid until the file is closed. */
+struct bytes elf_file_bytes_at(const struct elf_file *file, uint64_t address, uint64_t size);
 /* The link-time address of the code at a file offset. */
 bool segments_code_address(const segment_vector *segments, uint64_t offset, uint64_t *address);
 

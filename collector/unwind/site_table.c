@@ -13,28 +13,25 @@ static struct error *load(struct site_table *table)
     if (table->loaded)
         return NULL;
     table->loaded = true;
-    table->eh_frame = dwarf_getcfi_elf(table->file->elf);
+    rule_source_init_eh_frame(&table->eh_frame, table->file);
     return function_starts_read(table->file, &table->function_starts);
 }
 
-static Dwarf_CFI *debug_frame_of(struct site_table *table)
+static const struct rule_source *debug_frame_of(struct site_table *table)
 {
     /* libdw reads all the debug sections on opening, so it is not done without need. */
-    if (!table->tried_debug_frame && (elf_file_section(table->file, ".debug_frame") ||
-                                      elf_file_section(table->file, ".zdebug_frame"))) {
-        table->dwarf = dwarf_begin_elf(table->file->elf, DWARF_C_READ, NULL);
-        table->debug_frame = table->dwarf ? dwarf_getcfi(table->dwarf) : NULL;
-    }
+    if (!table->tried_debug_frame)
+        rule_source_init_debug_frame(&table->debug_frame, table->file);
     table->tried_debug_frame = true;
-    return table->debug_frame;
+    return &table->debug_frame;
 }
 
-static struct error *compile_from(Dwarf_CFI *source, struct rule_book *book, uint64_t address,
-                                  struct rule_span *span)
+static struct error *compile_from(const struct rule_source *source, struct rule_book *book,
+                                  uint64_t address, struct rule_span *span)
 {
-    SCOPED(free_pointer) Dwarf_Frame *frame = NULL;
+    SCOPED(free_pointer) Dwarf_Frame *frame = rule_source_find(source, address);
     *span = (struct rule_span){.rule = NO_INDEX};
-    if (!source || dwarf_cfi_addrframe(source, address, &frame) != 0)
+    if (!frame)
         return NULL;
     /* libdw's start is too early after DW_CFA_restore_state, so only its end is used. */
     span->start = address;
@@ -53,7 +50,7 @@ static struct error *find_in_eh_frame(struct site_table *table, struct rule_book
     }
     struct rule_span *known = &table->spans.items[index], span = *known;
     if (address < span.start || address >= span.end)
-        TRY(compile_from(table->eh_frame, book, address, &span));
+        TRY(compile_from(&table->eh_frame, book, address, &span));
     if (span.end - span.start > known->end - known->start)
         *known = span;
     *rule = span.rule;
@@ -184,10 +181,8 @@ struct error *site_table_find(struct site_table *table, struct rule_book *book, 
 
 void site_table_close(struct site_table *table)
 {
-    if (table->eh_frame)
-        dwarf_cfi_end(table->eh_frame);
-    if (table->dwarf)
-        dwarf_end(table->dwarf);
+    rule_source_deinit(&table->eh_frame);
+    rule_source_deinit(&table->debug_frame);
     vector_deinit(&table->function_starts);
     map_deinit(&table->span_of_function);
     vector_deinit(&table->spans);

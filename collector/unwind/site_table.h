@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "collector/unwind/architecture.h"
 #include "collector/unwind/rule_book.h"
-#include "store/elf_file.h"
+#include "collector/unwind/rule_source.h"
 
 enum site_kind {
     /* The module's code cannot be read, so nothing is known. */
@@ -47,8 +47,7 @@ struct site_table {
 
     /* Read from the file when first needed. */
     bool loaded, tried_debug_frame;
-    Dwarf_CFI *eh_frame, *debug_frame;
-    Dwarf *dwarf;
+    struct rule_source eh_frame, debug_frame;
     number_vector function_starts;
     /* From a function's start to the longest span seen in it, which is most of its body. */
     struct map span_of_function;

@@ -4,49 +4,18 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include <dwarf.h>
 #include <libelf.h>
 
-#include "base/cursor.h"
 #include "collector/unwind/architecture.h"
 #include "collector/unwind/expression.h"
 #include "collector/unwind/rule_book.h"
+#include "collector/unwind/rule_source.h"
 
 enum {
     STACK_START = 0x1000,
     STACK_WORDS = 64,
     CODE_SIZE = 4
 };
-
-/*
- * Each instruction is a byte that picks its kind, and then its operands. They are written out anew
- * to keep register numbers small, since libdw allocates a table as long as the highest one.
- */
-static void make_instructions(struct bytes input, struct buffer *out)
-{
-    /* The operands are registers, numbers and expressions. seeds.py knows this order. */
-    static const struct {
-        uint8_t code;
-        const char *operands;
-    } kinds[] = {
-        {DW_CFA_def_cfa, "rn"},         {DW_CFA_def_cfa_expression, "e"},
-        {DW_CFA_expression, "re"},      {DW_CFA_val_expression, "re"},
-        {DW_CFA_offset_extended, "rn"}, {DW_CFA_val_offset_sf, "rn"},
-        {DW_CFA_register, "rr"},        {DW_CFA_undefined, "r"},
-        {DW_CFA_same_value, "r"},       {DW_CFA_advance_loc + 1, ""},
-    };
-    for (struct cursor cursor = cursor_over(input); cursor.left;) {
-        size_t kind = cursor_byte(&cursor) % COUNT_OF(kinds);
-        buffer_byte(out, kinds[kind].code);
-        for (const char *operand = kinds[kind].operands; *operand; operand++) {
-            if (*operand == 'e')
-                buffer_block(out, cursor_block(&cursor));
-            else
-                buffer_varint(out, *operand == 'r' ? cursor_byte(&cursor) : cursor_varint(&cursor));
-        }
-    }
-    must(buffer_status(out));
-}
 
 static void append_entry(struct buffer *frames, uint32_t id, struct bytes first,
                          struct bytes second)
@@ -120,19 +89,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Also as decoded operations, which need not be ones that libdw would give. */
     expression_evaluate(bytes_at(data, size), &inputs, &value);
 
-    SCOPED(buffer_deinit) struct buffer instructions = {0}, file = {0};
-    make_instructions(bytes_at(data, size), &instructions);
-    make_file(buffer_bytes(&instructions), size % 2, &file);
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_memory((char *)file.data, file.size);
-    Dwarf_CFI *table = dwarf_getcfi_elf(elf);
-    assert(table);
+    SCOPED(buffer_deinit) struct buffer image = {0};
+    SCOPED(elf_file_deinit) struct elf_file file = {0};
+    SCOPED(rule_source_deinit) struct rule_source source = {0};
+    make_file(bytes_at(data, size), size % 2, &image);
+    must(elf_file_open_image(&file, buffer_bytes(&image)));
+    rule_source_init_eh_frame(&source, &file);
     for (uint64_t address = 0; address < CODE_SIZE; address++) {
-        SCOPED(free_pointer) Dwarf_Frame *frame = NULL;
-        if (dwarf_cfi_addrframe(table, address, &frame) == 0)
+        SCOPED(free_pointer) Dwarf_Frame *frame = rule_source_find(&source, address);
+        if (frame)
             apply_frame(frame, &inputs);
     }
-    dwarf_cfi_end(table);
-    elf_end(elf);
     return 0;
 }

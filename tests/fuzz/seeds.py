@@ -63,12 +63,12 @@ def elf_files():
     yield program.read_bytes()
 
 
-# As fuzz_unwind.c reads them: a function that saves rbp, a lazy PLT, a signal frame, a branch.
+# Frame instructions: a function that saves rbp, a lazy PLT, a signal frame, a branch.
 FRAMES = [
-    "00 07 08  04 10 01  09  00 06 10  04 06 02",
-    "01 0b 7708 8000 3f 1a 3b 2a 33 24 22  04 10 01",
-    "01 04 77a001 06  02 06 03 77f800  02 07 03 77a001  02 10 03 77a801",
-    "01 09 7708 31 280100 96 2308  03 10 03 7700 06",
+    "0c 07 08  05 10 01  41  0c 06 10  05 06 02",
+    "0f 0b 7708 8000 3f 1a 3b 2a 33 24 22  05 10 01",
+    "0f 04 77a001 06  10 06 03 77f800  10 07 03 77a001  10 10 03 77a801",
+    "0f 09 7708 31 280100 96 2308  16 10 03 7700 06",
 ]
 
 

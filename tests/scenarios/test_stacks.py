@@ -119,9 +119,26 @@ def test_a_frame_pointer_that_can_be_validated_is_followed():
     assert callers_of("leaf") == [[*CALLER, "with_frame_pointer"]]
 
 
-def test_debug_frame_stands_in_for_eh_frame():
-    collect(build("app", "known.c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"))
+ONLY_DEBUG_FRAME = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+
+
+@pytest.mark.parametrize("compression", ["none", "zlib", "zlib-gnu"])
+def test_debug_frame_stands_in_for_eh_frame(compression):
+    collect(build("app", "known.c", *ONLY_DEBUG_FRAME, f"-gz={compression}"))
     assert_known_is_named()
+
+
+@pytest.mark.parametrize("flags", [[], ["-DREMEMBERS"]])
+def test_a_rule_that_would_exhaust_memory_costs_only_its_own_callers(flags):
+    collect(build("app", "greedy_rules.c", *flags))
+    assert callers_of("greedy") == [["[truncated]"]]
+    assert [callers[-1] for callers in callers_of("modest")] == ["main"]
+
+
+@pytest.mark.parametrize("flags", [["-Wl,--no-eh-frame-hdr"], ONLY_DEBUG_FRAME])
+def test_such_a_rule_is_found_without_a_search_table(flags):
+    collect(build("app", "greedy_rules.c", *flags))
+    assert callers_of("greedy") == [["[truncated]"]]
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
