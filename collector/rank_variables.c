@@ -134,7 +134,7 @@ static const struct dialect dialects[] = {
      .key = {"SLURM_JOB_ID", "SLURM_JOBID"},
      is_slurm_task,
      complete_slurm},
-    {{"PALS_RANKID"}, {"PMI_SIZE"}, {"PALS_LOCAL_SIZE"}, {"PALS_APID"}},
+    {{"PALS_RANKID"}, {"PMI_SIZE"}, {"PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE"}, {"PALS_APID"}},
     {{"PMIX_RANK"}, .key = {"PMIX_NAMESPACE"}},
     {{"PMI_RANK"}, {"PMI_SIZE"}, .key = {"PMI_JOBID"}},
 };
