@@ -57,9 +57,8 @@ static void remove_tree(int parent, const char *name)
     if (!listing)
         return;
     take_descriptor(&descriptor);
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            remove_tree(dirfd(listing), entry->d_name);
+    for (const struct dirent *entry; (entry = directory_next(listing));)
+        remove_tree(dirfd(listing), entry->d_name);
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
@@ -149,7 +148,7 @@ static bool is_abandoned(int directory, const char *name)
 void draft_sweep(const char *directory)
 {
     SCOPED(close_directory) DIR *listing = opendir(directory);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+    for (const struct dirent *entry; (entry = directory_next(listing));)
         if (draft_is_name(entry->d_name) && is_abandoned(dirfd(listing), entry->d_name))
             remove_tree(dirfd(listing), entry->d_name);
 }

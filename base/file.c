@@ -97,15 +97,23 @@ bool file_unchanged(const struct stat *before, const struct stat *after)
            before->st_mtim.tv_nsec == after->st_mtim.tv_nsec;
 }
 
+const struct dirent *directory_next(DIR *listing)
+{
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            return entry;
+    return NULL;
+}
+
 static struct error *list_names(const char *path, bool with_hidden, struct arena *arena,
                                 text_vector *names)
 {
     SCOPED(close_directory) DIR *directory = opendir(path);
     if (!directory)
         return error_system(errno, "cannot list %s", path);
-    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
+    for (const struct dirent *entry; errno = 0, (entry = directory_next(directory));) {
         const char *name = entry->d_name;
-        if (with_hidden ? text_equal(name, ".") || text_equal(name, "..") : name[0] == '.')
+        if (!with_hidden && name[0] == '.')
             continue;
         TRY(arena_keep_text(arena, &name));
         TRY(vector_push(names, name));

@@ -1,6 +1,7 @@
 /* Reading and writing files whole, with errors that name them. Descriptors are close-on-exec. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/arena.h"
@@ -22,6 +23,8 @@ MUST_CHECK struct error *file_copy(int from, int to, const char *name);
 /* The same file, with no sign that its contents changed. */
 bool file_unchanged(const struct stat *before, const struct stat *after);
 
+/* Like readdir, without "." and "..". A directory that could not be opened may be NULL. */
+const struct dirent *directory_next(DIR *listing);
 /* Appends the sorted names in a directory, except hidden ones. */
 MUST_CHECK struct error *directory_list(const char *path, struct arena *arena, text_vector *names);
 /* The same, with the hidden ones but for "." and "..". */

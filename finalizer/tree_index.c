@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
 #include "base/message.h"
 #include "base/path.h"
 #include "base/scope.h"
-#include "base/text.h"
 
 static const char *const system_trees[] = {"/proc", "/sys", "/dev"};
 
@@ -68,8 +68,6 @@ static struct error *add_entry(struct walk *walk, uint32_t directory, const stru
 {
     if (entry->d_type == DT_REG)
         return add_file(walk->index, directory, entry->d_name);
-    if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
-        return NULL;
     const char *path = path_join(&walk->path, buffer_bytes(&walk->directory), entry->d_name);
     struct stat status = {.st_mode = DTTOIF(entry->d_type)};
     if (entry->d_type == DT_UNKNOWN && lstat(path, &status) != 0)
@@ -97,7 +95,7 @@ static struct error *read_directory(struct walk *walk, uint32_t directory)
     if (fstatfs(dirfd(listing), &system) == 0 &&
         (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC))
         return NULL;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = directory_next(listing));) {
         TRY(add_entry(walk, directory, entry));
         progress_update(&walk->progress, walk->index->files.count);
     }

@@ -69,9 +69,8 @@ static const char *step_up(struct buffer *path)
 static bool has_entries(const char *path, bool (*is_ignored)(const char *path, const char *name))
 {
     SCOPED(close_directory) DIR *listing = opendir(path);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
-            !(is_ignored && is_ignored(path, entry->d_name)))
+    for (const struct dirent *entry; (entry = directory_next(listing));)
+        if (!is_ignored || !is_ignored(path, entry->d_name))
             return true;
     return !listing;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -25,7 +26,7 @@ uint64_t numbered_name_next(struct numbered_name pattern)
     DIR *listing = opendir(path_join(&path, path_directory(pattern.name), ""));
     size_t prefix_length = (size_t)(pattern.run - path_base(pattern.name));
     uint64_t next = 0;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = directory_next(listing));) {
         if (strlen(entry->d_name) <= prefix_length)
             continue;
         uint64_t number = strtoull(entry->d_name + prefix_length, NULL, 10);

@@ -17,10 +17,7 @@ const char *result_next_name(struct buffer *path, const char *name)
 static bool is_empty_directory(const char *path)
 {
     SCOPED(close_directory) DIR *listing = opendir(path);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            return false;
-    return listing;
+    return listing && !directory_next(listing);
 }
 
 struct error *result_refuse_existing(const char *path)

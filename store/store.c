@@ -110,7 +110,7 @@ static uint64_t sweep_generations(const struct result *result, uint64_t keep_fro
     SCOPED(close_directory) DIR *listing = opendir(result->path);
     SCOPED(buffer_deinit) struct buffer path = {0};
     uint64_t highest = 0;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = directory_next(listing));) {
         const char *dot = strchr(entry->d_name, '.');
         uint64_t number = dot ? strtoull(dot + 1, NULL, 10) : 0;
         if (number >= UINT32_MAX ||
