@@ -60,6 +60,11 @@ void buffer_put(struct buffer *buffer, const char *text)
     buffer_append(buffer, bytes_of_text(text));
 }
 
+void buffer_terminated(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, bytes_at(text, strlen(text) + 1));
+}
+
 void buffer_repeat(struct buffer *buffer, const char *text, size_t count)
 {
     while (count--)

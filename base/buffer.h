@@ -26,6 +26,8 @@ void buffer_block(struct buffer *buffer, struct bytes bytes);
 
 /* Text, without its NUL. */
 void buffer_put(struct buffer *buffer, const char *text);
+/* With its NUL, as cursor_text reads it. */
+void buffer_terminated(struct buffer *buffer, const char *text);
 void buffer_repeat(struct buffer *buffer, const char *text, size_t count);
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments);

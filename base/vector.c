@@ -5,13 +5,9 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* Every vector has this layout. It is copied in and out, which keeps aliasing rules intact. */
-typedef VECTOR(char) any_vector;
-
 struct error *vector_grow(void *vector, size_t item_size, size_t capacity)
 {
-    any_vector any;
-    memcpy(&any, vector, sizeof(any));
+    any_vector any = vector_of_any(vector);
     any.capacity = MAX(capacity, any.capacity + any.capacity / 2 + 8);
     any.items = reallocarray(any.items, any.capacity, item_size);
     if (!any.items)
@@ -23,11 +19,10 @@ struct error *vector_grow(void *vector, size_t item_size, size_t capacity)
 
 struct error *vector_set_count(void *vector, size_t item_size, size_t count, int fill)
 {
-    any_vector any;
-    memcpy(&any, vector, sizeof(any));
+    any_vector any = vector_of_any(vector);
     if (count > any.capacity) {
         TRY(vector_grow(vector, item_size, count));
-        memcpy(&any, vector, sizeof(any));
+        any = vector_of_any(vector);
     }
     if (count > any.count)
         memset(any.items + any.count * item_size, fill, (count - any.count) * item_size);
@@ -38,8 +33,7 @@ struct error *vector_set_count(void *vector, size_t item_size, size_t count, int
 
 void vector_deinit(void *vector)
 {
-    any_vector any;
-    memcpy(&any, vector, sizeof(any));
+    any_vector any = vector_of_any(vector);
     free(any.items);
     memset(vector, 0, sizeof(any));
 }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -17,6 +18,16 @@
 typedef VECTOR(uint32_t) index_vector;
 typedef VECTOR(uint64_t) number_vector;
 typedef VECTOR(const char *) text_vector;
+
+/* Every vector has this layout. It is copied in and out, which keeps aliasing rules intact. */
+typedef VECTOR(char) any_vector;
+
+static inline any_vector vector_of_any(const void *vector)
+{
+    any_vector any;
+    memcpy(&any, vector, sizeof(any));
+    return any;
+}
 
 /* These take the address of any vector; the macros below supply the item size. */
 MUST_CHECK struct error *vector_grow(void *vector, size_t item_size, size_t capacity);

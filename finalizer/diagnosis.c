@@ -12,7 +12,7 @@ enum {
 
 static PRINTF_LIKE(3) void add(struct buffer *findings, const char *label, const char *format, ...)
 {
-    buffer_append(findings, bytes_at(label, strlen(label) + 1));
+    buffer_terminated(findings, label);
     va_list arguments;
     va_start(arguments, format);
     buffer_vprintf(findings, format, arguments);

@@ -313,7 +313,7 @@ static struct error *list_if_present(struct search_request *request, const char 
 {
     struct buffer *paths = ((struct listing *)request)->paths;
     if (access(path, F_OK) == 0)
-        buffer_append(paths, bytes_at(path, strlen(path) + 1));
+        buffer_terminated(paths, path);
     return buffer_status(paths);
 }
 

@@ -38,16 +38,11 @@ struct error *team_broadcast(const struct team *team, struct buffer *message)
     return buffer_status(message);
 }
 
-static void pack_text(struct buffer *out, const char *text)
-{
-    buffer_append(out, bytes_at(text, strlen(text) + 1));
-}
-
 void files_pack(struct buffer *out, const result_file_vector *files)
 {
     buffer_varint(out, files->count);
     vector_each (file, files) {
-        pack_text(out, file->path);
+        buffer_terminated(out, file->path);
         buffer_varint(out, strlen(file->name));
         buffer_varint(out, file->size);
     }
@@ -73,8 +68,8 @@ struct error *team_share_listing(const struct team *team, struct result *result)
     buffer_printf(&build, "%s, store %d, %d-bit, byte order %d", DEFPROF_VERSION, STORE_VERSION,
                   __SIZEOF_POINTER__ * 8, __BYTE_ORDER__);
     if (team_leads(team)) {
-        pack_text(&message, buffer_text(&build));
-        pack_text(&message, result->path);
+        buffer_terminated(&message, buffer_text(&build));
+        buffer_terminated(&message, result->path);
         files_pack(&message, &result->raw_files);
         files_pack(&message, &result->symbol_files);
     }
@@ -221,12 +216,9 @@ struct error *team_reduce(const struct team *team, const share_vector *shares,
     return join_processes(team, reduction);
 }
 
-typedef VECTOR(char) any_vector;
-
 void rows_pack(struct buffer *out, const void *vector, size_t row_size)
 {
-    any_vector rows;
-    memcpy(&rows, vector, sizeof(rows));
+    any_vector rows = vector_of_any(vector);
     buffer_block(out, bytes_at(rows.items, rows.count * row_size));
 }
 
@@ -236,8 +228,7 @@ struct error *rows_unpack(struct cursor *cursor, void *vector, size_t row_size)
     if (cursor->failed || bytes.size % row_size)
         return error_new("a message from another process is malformed");
     TRY(vector_set_count(vector, row_size, bytes.size / row_size, 0));
-    any_vector rows;
-    memcpy(&rows, vector, sizeof(rows));
+    any_vector rows = vector_of_any(vector);
     if (bytes.size)
         memcpy(rows.items, bytes.data, bytes.size);
     return NULL;

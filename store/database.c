@@ -13,8 +13,6 @@ enum {
     MOST_TABLES = 32
 };
 
-typedef VECTOR(char) any_table;
-
 struct session {
     MDB_env *environment;
     MDB_txn *transaction;
@@ -46,11 +44,9 @@ static struct error *session_init(struct session *session, const char *path, uns
         mdb_txn_begin(session->environment, NULL, flags & MDB_RDONLY, &session->transaction));
 }
 
-static any_table table_of(const struct profile *profile, const struct profile_table *table)
+static any_vector table_of(const struct profile *profile, const struct profile_table *table)
 {
-    any_table rows;
-    memcpy(&rows, (const char *)profile + table->offset, sizeof(rows));
-    return rows;
+    return vector_of_any((const char *)profile + table->offset);
 }
 
 static struct error *write_rows(struct session *session, const char *name, const void *rows,
@@ -77,7 +73,7 @@ struct error *database_write(const char *path, const struct profile *profile)
     TRY(session_init(&session, path, MDB_NOSYNC, roundup(size + size / 4 + 4 * MIB, MIB)));
     TRY(write_rows(&session, TOTALS, &profile->totals, 1, sizeof(profile->totals)));
     for (const struct profile_table *table = profile_tables; table->name; table++) {
-        any_table rows = table_of(profile, table);
+        any_vector rows = table_of(profile, table);
         TRY(write_rows(&session, table->name, rows.items, rows.count, table->row_size));
     }
     /* LMDB calls a short write, which is what a full disk gives, an I/O error. */
@@ -106,8 +102,7 @@ static struct error *read_rows(struct session *session, const char *name, void *
             return code == MDB_NOTFOUND ? NULL : check(code);
         size_t added = value.mv_size / row_size;
         TRY(vector_set_count(vector, row_size, count + added, 0));
-        any_table rows;
-        memcpy(&rows, vector, sizeof(rows));
+        any_vector rows = vector_of_any(vector);
         memcpy(rows.items + count * row_size, value.mv_data, added * row_size);
         count += added;
     }

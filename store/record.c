@@ -11,8 +11,7 @@ static void encode_field(struct buffer *out, enum field_type type, const void *m
         buffer_varint(out, *(const uint64_t *)member);
         break;
     case FIELD_TEXT:
-        buffer_put(out, *(const char *const *)member ?: "");
-        buffer_byte(out, 0);
+        buffer_terminated(out, *(const char *const *)member ?: "");
         break;
     case FIELD_BYTES:
         buffer_block(out, *(const struct bytes *)member);
