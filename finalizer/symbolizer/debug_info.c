@@ -332,27 +332,3 @@ struct error *debug_info_answer(struct debug_info *info, struct address_query *q
     }
     return NULL;
 }
-
-void debug_info_deinit(struct debug_info *info)
-{
-    vector_each (entry, &info->units) {
-        if (entry->open) {
-            unit_deinit(&entry->open->unit);
-            split_unit_deinit(&entry->open->split);
-        }
-        free(entry->open);
-    }
-    vector_each (state, &info->states) {
-        namer_deinit(&state->namer);
-        debug_reader_deinit(&state->reader);
-        debug_reader_deinit(&state->supplement);
-    }
-    vector_deinit(&info->units);
-    vector_deinit(&info->states);
-    vector_deinit(&info->address_bases);
-    vector_deinit(&info->ranges_bases);
-    range_index_deinit(&info->unit_ranges);
-    debug_image_deinit(&info->image);
-    debug_image_deinit(&info->supplement_image);
-    error_discard(info->problem);
-}

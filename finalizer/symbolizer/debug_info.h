@@ -43,4 +43,3 @@ MUST_CHECK struct error *debug_info_load(struct debug_info *info,
 /* The queries are in order of address. Their scopes are indexes into `scopes`, which is empty. */
 MUST_CHECK struct error *debug_info_answer(struct debug_info *info, struct address_query *queries,
                                            size_t count, code_scope_vector *scopes);
-void debug_info_deinit(struct debug_info *info);

@@ -217,12 +217,3 @@ struct error *engine_answer(struct engine *engine, const number_vector *addresse
     TRY(demangle_all(&assembly));
     return describe_origin(engine, answer);
 }
-
-void engine_deinit(struct engine *engine)
-{
-    debug_info_deinit(&engine->info);
-    symbol_table_deinit(&engine->table);
-    elf_file_deinit(&engine->binary);
-    elf_file_deinit(&engine->debug);
-    elf_file_deinit(&engine->supplement);
-}

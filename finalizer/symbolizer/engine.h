@@ -9,7 +9,7 @@
 #include "finalizer/symbolizer/source.h"
 #include "finalizer/symbolizer/symbol_table.h"
 
-/* A zeroed one is ready for engine_init, and may not move afterwards. */
+/* A zeroed one is ready for engine_init, and may not move afterwards. It ends with its process. */
 struct engine {
     struct elf_file binary, debug, supplement;
     struct symbol_table table;
@@ -24,4 +24,3 @@ MUST_CHECK struct error *engine_init(struct engine *engine, const struct symbol_
 /* The addresses ascend. Fills empty symbols, and of their origin the detail and the problem. */
 MUST_CHECK struct error *engine_answer(struct engine *engine, const number_vector *addresses,
                                        struct symbols *answer);
-void engine_deinit(struct engine *engine);

@@ -223,14 +223,3 @@ struct error *namer_name(struct namer *namer, Dwarf_Die *entry, int language,
     TRY(map_put(&namer->known, (uintptr_t)entry->addr, (uint32_t)namer->names.count));
     return vector_push(&namer->names, *name);
 }
-
-void namer_deinit(struct namer *namer)
-{
-    vector_each (list, &namer->lists)
-        vector_deinit(&list->parents);
-    vector_deinit(&namer->lists);
-    map_deinit(&namer->listed);
-    vector_deinit(&namer->names);
-    map_deinit(&namer->known);
-    arena_deinit(&namer->arena);
-}

@@ -29,4 +29,3 @@ bool language_is_fortran(int language);
 /* For a subprogram or an inlined subroutine, in a unit of that DW_LANG_ language. */
 MUST_CHECK struct error *namer_name(struct namer *namer, Dwarf_Die *entry, int language,
                                     struct function_name *name);
-void namer_deinit(struct namer *namer);

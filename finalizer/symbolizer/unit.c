@@ -226,9 +226,3 @@ struct error *unit_answer(struct unit *unit, struct namer *namer, struct address
     struct descent descent = {unit, namer, scopes, dwarf_srclang(&unit->root)};
     return find_scopes(&descent, (query_span){queries, count});
 }
-
-void unit_deinit(struct unit *unit)
-{
-    line_table_deinit(&unit->lines);
-    range_index_deinit(&unit->functions);
-}

@@ -50,4 +50,3 @@ struct unit {
 MUST_CHECK struct error *unit_answer(struct unit *unit, struct namer *namer,
                                      struct address_query *queries, size_t count,
                                      code_scope_vector *scopes);
-void unit_deinit(struct unit *unit);
