@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
+#include "finalizer/transfer.h"
 
 /* The size of a module's debug information is not known before it is found, so this stands in. */
 #define COST_OF_AN_ADDRESS (4 * KIB)

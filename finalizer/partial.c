@@ -1,6 +1,7 @@
 #include "finalizer/partial.h"
 
 #include "base/scope.h"
+#include "finalizer/transfer.h"
 
 struct error *partial_init(struct partial *partial, const struct catalog *catalog,
                            struct samples_file *samples)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "base/numbers.h"
 #include "base/scope.h"
 
 /* A message goes in pieces of this size, and ends with a shorter one. */
