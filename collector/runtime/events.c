@@ -20,14 +20,19 @@ uint64_t name_hash(uint64_t parent, struct bytes text)
     return XXH3_64bits_withSeed(text.data, text.size, parent) | (uint64_t)1 << 63;
 }
 
+bool name_is_announced(uint64_t hash)
+{
+    return hash &&
+           atomic_load_explicit(&announced[hash % REMEMBERED_NAMES], memory_order_relaxed) == hash;
+}
+
 uint64_t name_announce(uint64_t parent, struct bytes text)
 {
-    uint64_t numbers[] = {name_hash(parent, text), parent};
-    _Atomic uint64_t *memory = &announced[numbers[0] % REMEMBERED_NAMES];
-    if (atomic_load_explicit(memory, memory_order_relaxed) != numbers[0] &&
+    uint64_t hash = name_hash(parent, text), numbers[] = {hash, parent};
+    if (!name_is_announced(hash) &&
         record_add(RUNTIME_NAME, 0, clock_now(), bytes_at(numbers, sizeof(numbers)), text))
-        *memory = numbers[0];
-    return numbers[0];
+        announced[hash % REMEMBERED_NAMES] = hash;
+    return hash;
 }
 
 bool event_record(enum runtime_record_kind kind, uint32_t argument, uint64_t time,

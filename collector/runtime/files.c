@@ -181,7 +181,10 @@ static __attribute__((noinline)) uint64_t check_descriptor(int descriptor, uint6
     /* One that is not open may be at any moment. */
     if (!path.size && !is_same)
         now = 0;
-    return remember(descriptor, is_same ? entry->file : file_of(&path), link, now);
+    uint64_t file = is_same ? entry->file : 0;
+    if (!is_same || (file && !name_is_announced(file)))
+        file = file_of(&path) ?: file;
+    return remember(descriptor, file, link, now);
 }
 
 bool files_recall(int descriptor, uint64_t now, uint64_t *file)

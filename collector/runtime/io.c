@@ -190,7 +190,7 @@ static void describe_and_record(struct io_call *call, const long *arguments, str
         source = file_of_descriptor((int)arguments[call->other], now);
     if (!span.file && !source)
         return;
-    if (!call->announced)
+    if (!name_is_announced(call->announced))
         call->announced = name_announce(0, bytes_of_text(call->name));
     uint64_t flags =
         (call->flags & ~IO_MAY_BLOCK) | (has_failed(call, arguments, outcome) ? EVENT_FAILED : 0);

@@ -167,6 +167,8 @@ uint64_t ancestors_find_collector(void);
 uint64_t name_hash(uint64_t parent, struct bytes text);
 /* The same, and tells the collector the text, unless that was done lately. */
 uint64_t name_announce(uint64_t parent, struct bytes text);
+/* False if there was no room to tell it, so whoever keeps a hash has to ask now and then. */
+bool name_is_announced(uint64_t hash);
 /* Records an event, unless there is no room or the collector is behind. */
 bool event_record(enum runtime_record_kind kind, uint32_t argument, uint64_t time,
                   const struct runtime_event *event);

@@ -12,6 +12,7 @@ import sys
 import pytest
 from harness import (
     BOTH_SAMPLERS,
+    ROOT,
     build,
     build_annotated,
     by,
@@ -204,6 +205,38 @@ def test_totals_hold_when_calls_have_to_be_dropped():
     assert calls_on("storm", "-filter=function=storm")["fputc"] == (500000, 500000)
     assert 0 < report("summary")["summed_events"] < 500002
     assert "dropped into sums" in warnings()
+
+
+CROWD = """
+import os, defprof
+
+def use(file):
+    os.pwrite(file, b"x", 0)
+    os.fdatasync(file)
+    os.ftruncate(file, 1)
+    os.fsync(file)
+
+print("ready", flush=True)
+input()
+for padding in ("/x" * 1900, ""):
+    for number in range(10000):
+        os.access(f"data/{number}{padding}", os.F_OK)
+file = os.open("data/opened_late", os.O_WRONLY | os.O_CREAT)
+use(file)
+print("done", flush=True)
+# Each returns once the recorder has caught up.
+defprof.resume()
+defprof.resume()
+use(file)
+"""
+
+
+def test_a_name_that_found_no_room_is_told_again(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
+    monkeypatch.setenv("DEFPROF_COMMAND", shutil.which("defprof"))
+    os.mkdir("data")
+    collect_while_stopped(sys.executable, "-c", CROWD, options=TRACED)
+    assert {"pwrite", "fdatasync", "ftruncate", "fsync"} <= set(calls_on("opened_late"))
 
 
 def test_directories_are_matched_by_whole_names_and_through_links():
