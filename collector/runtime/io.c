@@ -67,30 +67,6 @@ static int opened_by(const struct io_call *call, long outcome)
     return call->outcome == GIVES_DESCRIPTOR ? (int)outcome : -1;
 }
 
-static bool has_failed(const struct io_call *call, const long *arguments, long outcome)
-{
-    bool moves_bytes = call->flags & (EVENT_READS | EVENT_WRITES);
-    /* The end of a file looks like a failure, and is none. */
-    if (call->flags & EVENT_STDIO && moves_bytes)
-        return ferror_unlocked(call->subject == ON_STREAM ? (FILE *)arguments[call->position]
-                                                          : stdout);
-    switch (call->outcome) {
-    case GIVES_OTHER:
-        return false;
-    case GIVES_CODE:
-        return (int)outcome != 0;
-    case GIVES_STREAM:
-    case GIVES_DIRECTORY:
-        return outcome == 0;
-    case GIVES_OFFSET:
-    case GIVES_SIZE:
-    case GIVES_COPIED:
-        return outcome < 0;
-    default:
-        return (int)outcome < 0;
-    }
-}
-
 static uint64_t bytes_moved(const struct io_call *call, const long *arguments, long outcome)
 {
     switch (call->outcome) {
@@ -112,6 +88,37 @@ static uint64_t bytes_moved(const struct io_call *call, const long *arguments, l
                    : strlen((const char *)arguments[0]) + (call->outcome == GIVES_TEXT_LINE);
     default:
         return 0;
+    }
+}
+
+static bool fell_short(const struct io_call *call, const long *arguments, long outcome)
+{
+    return call->outcome == GIVES_ITEMS ? outcome != arguments[call->other + 1]
+                                        : !bytes_moved(call, arguments, outcome);
+}
+
+static bool has_failed(const struct io_call *call, const long *arguments, long outcome)
+{
+    bool moves_bytes = call->flags & (EVENT_READS | EVENT_WRITES);
+    /* The end of a file looks like a failure, and is none; and a stream's error flag stays set. */
+    if (call->flags & EVENT_STDIO && moves_bytes)
+        return fell_short(call, arguments, outcome) &&
+               ferror_unlocked(call->subject == ON_STREAM ? (FILE *)arguments[call->position]
+                                                          : stdout);
+    switch (call->outcome) {
+    case GIVES_OTHER:
+        return false;
+    case GIVES_CODE:
+        return (int)outcome != 0;
+    case GIVES_STREAM:
+    case GIVES_DIRECTORY:
+        return outcome == 0;
+    case GIVES_OFFSET:
+    case GIVES_SIZE:
+    case GIVES_COPIED:
+        return outcome < 0;
+    default:
+        return (int)outcome < 0;
     }
 }
 

@@ -21,7 +21,7 @@ enum io_outcome {
     GIVES_OFFSET,
     GIVES_CODE,
     GIVES_OTHER,
-    /* Bytes as a long, as an int, and as items of the size at `other`. */
+    /* Bytes as a long, as an int, and as items whose size and count start at `other`. */
     GIVES_SIZE,
     GIVES_LENGTH,
     GIVES_ITEMS,

@@ -84,6 +84,13 @@ static void use_streams(void)
     free(line);
 }
 
+static void go_on_after_error(void)
+{
+    FILE *file = fopen("data/flagged", "w");
+    CHECK(file && fgetc(file) == EOF && fwrite(block, 2, 3, file) == 3 && fputc('x', file) == 'x');
+    CHECK(ferror(file) && fclose(file) == 0);
+}
+
 /* A pipe takes the number of a file that was closed behind the C library's back. */
 static void reuse_number(void)
 {
@@ -170,6 +177,7 @@ int main(int count, char **arguments)
         use_descriptors();
         use_names();
         use_streams();
+        go_on_after_error();
         reuse_number();
         share();
         write_sizes();

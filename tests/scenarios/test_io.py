@@ -169,6 +169,7 @@ def test_every_form_of_call_is_counted_once_and_keeps_errno(flags, user):
     assert {name: row["errors"] for name, row in rows.items() if row["errors"]} == {
         "posix": 1,
         "missing": 1,
+        "flagged": 1,
     }
     sizes = rows["sizes"]
     assert [sizes[f"size_{name}"] for name in ("min", "q1", "median", "q3", "max")] == [
