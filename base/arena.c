@@ -48,6 +48,16 @@ struct error *arena_keep_text(struct arena *arena, const char **text)
     return NULL;
 }
 
+struct error *arena_split(struct arena *arena, const char *list, const char *separators,
+                          text_vector *items)
+{
+    TRY(arena_keep_text(arena, &list));
+    for (char *rest = (char *)list, *item; (item = strsep(&rest, separators));)
+        if (*item)
+            TRY(vector_push(items, item));
+    return NULL;
+}
+
 void arena_deinit(struct arena *arena)
 {
     while (arena->newest) {

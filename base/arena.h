@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/vector.h"
 
 struct arena {
     struct arena_block *newest;
@@ -14,4 +15,7 @@ void *arena_allocate(struct arena *arena, size_t size);
 /* These replace a borrowed value by a copy in the arena. Copied bytes are followed by a NUL. */
 MUST_CHECK struct error *arena_keep_bytes(struct arena *arena, struct bytes *bytes);
 MUST_CHECK struct error *arena_keep_text(struct arena *arena, const char **text);
+/* Appends copies of the items of a list, other than empty ones. */
+MUST_CHECK struct error *arena_split(struct arena *arena, const char *list, const char *separators,
+                                     text_vector *items);
 void arena_deinit(struct arena *arena);

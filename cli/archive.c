@@ -11,17 +11,15 @@
 static struct error *parse_extras(const text_vector *lists, struct packing *packing)
 {
     bool *const wanted[] = {&packing->with_binaries, &packing->with_sources};
-    vector_each (list, lists) {
-        SCOPED(free_pointer) char *copy = strdup(*list);
-        TRY(copy ? NULL : &error_no_memory);
-        for (char *rest = copy, *word; (word = strsep(&rest, ", "));) {
-            unsigned choice;
-            if (!*word)
-                continue;
-            TRY(choice_parse("thing to pack", word,
-                             (const char *const[]){"binaries", "sources", NULL}, &choice));
-            *wanted[choice] = true;
-        }
+    SCOPED(arena_deinit) struct arena arena = {0};
+    SCOPED(vector_deinit) text_vector words = {0};
+    vector_each (list, lists)
+        TRY(arena_split(&arena, *list, ", ", &words));
+    vector_each (word, &words) {
+        unsigned choice;
+        TRY(choice_parse("thing to pack", *word, (const char *const[]){"binaries", "sources", NULL},
+                         &choice));
+        *wanted[choice] = true;
     }
     return NULL;
 }

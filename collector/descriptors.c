@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "base/scope.h"
 
 void descriptors_fill_standard(void)
@@ -16,7 +17,7 @@ void descriptors_fill_standard(void)
 void descriptors_drop_others(void)
 {
     SCOPED(close_directory) DIR *listing = opendir("/proc/self/fd");
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = directory_next(listing));) {
         int descriptor = (int)strtol(entry->d_name, NULL, 10);
         if (descriptor > STDERR_FILENO && !(fcntl(descriptor, F_GETFD) & FD_CLOEXEC))
             close(descriptor);

@@ -11,7 +11,7 @@
 static struct error *list_numbers(const char *path, index_vector *numbers)
 {
     SCOPED(close_directory) DIR *listing = opendir(path);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = directory_next(listing));) {
         uint32_t number = (uint32_t)strtoul(entry->d_name, NULL, 10);
         if (number)
             TRY(vector_push(numbers, number));

@@ -83,7 +83,7 @@ static bool try_descriptors(struct search *search)
     SCOPED(buffer_deinit) struct buffer route = {0};
     SCOPED(close_directory)
     DIR *listing = opendir(buffer_format(&route, "/proc/%u/fd", search->pid));
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = directory_next(listing));) {
         char target[PATH_MAX];
         ssize_t size = readlinkat(dirfd(listing), entry->d_name, target, sizeof(target));
         if (size > 0 &&

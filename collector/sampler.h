@@ -34,7 +34,7 @@ typedef VECTOR(struct plea) plea_vector;
 
 /* The first member of each sampler's own struct. */
 struct sampler {
-    /* Adds all that happened until now, in order of time. It never waits for the target. */
+    /* Adds all that happened until now, in any order. It never waits for the target. */
     struct error *(*drain)(struct sampler *sampler, const struct drain_request *request,
                            struct batch *batch);
     /* Ends sampling. Only `release` may follow. */

@@ -60,11 +60,11 @@ static struct error *take_events(struct settings *settings, const struct typed *
         return error_usage(
             "-event-period needs an -event that is not a clock; for time, use -frequency");
     settings->chose_counters = typed->counters;
-    const char *list = typed->counters ?: DEFAULT_COUNTERS;
-    TRY(arena_keep_text(&settings->arena, &list));
-    for (char *rest = (char *)list, *name; (name = strsep(&rest, ", "));)
-        if (*name && !text_equal(name, "none"))
-            TRY(add_counter(settings, name));
+    SCOPED(vector_deinit) text_vector names = {0};
+    TRY(arena_split(&settings->arena, typed->counters ?: DEFAULT_COUNTERS, ", ", &names));
+    vector_each (name, &names)
+        if (!text_equal(*name, "none"))
+            TRY(add_counter(settings, *name));
     return settings_samples_time(settings) ? NULL : add_counter(settings, settings->event.name);
 }
 

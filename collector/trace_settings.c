@@ -26,16 +26,6 @@ struct error *trace_settings_heed_dftracer(struct settings *settings)
     return arena_keep_text(&settings->arena, &settings->result_name);
 }
 
-static struct error *split(struct arena *arena, const char *list, const char *separators,
-                           text_vector *items)
-{
-    TRY(arena_keep_text(arena, &list));
-    for (char *rest = (char *)list, *item; (item = strsep(&rest, separators));)
-        if (*item)
-            TRY(vector_push(items, item));
-    return NULL;
-}
-
 /* The program may be about to create it, so the real path is that of the part which exists. */
 static void append_real_path(struct buffer *out, const char *path)
 {
@@ -78,9 +68,9 @@ static struct error *take_directories(struct settings *settings, const text_vect
 {
     SCOPED(vector_deinit) text_vector directories = {0};
     vector_each (list, lists)
-        TRY(split(&settings->arena, *list, ":", &directories));
+        TRY(arena_split(&settings->arena, *list, ":", &directories));
     if (!lists->count && dftracer_is_enabled())
-        TRY(split(&settings->arena, dftracer_variable("DATA_DIR") ?: "", ":", &directories));
+        TRY(arena_split(&settings->arena, dftracer_variable("DATA_DIR") ?: "", ":", &directories));
     settings->traces_io |=
         lists->count || (dftracer_is_enabled() && settings->origin != ORIGIN_ATTACHED);
     if (settings->traces_io && settings->origin == ORIGIN_ATTACHED)
@@ -95,7 +85,7 @@ struct error *trace_settings_take(struct settings *settings, const text_vector *
                                   const text_vector *events)
 {
     vector_each (list, events)
-        TRY(split(&settings->arena, *list, ", ", &settings->tracepoints));
+        TRY(arena_split(&settings->arena, *list, ", ", &settings->tracepoints));
     if (settings->tracepoints.count > MOST_TRACEPOINTS)
         return error_usage("-trace-event takes at most %d tracepoints", MOST_TRACEPOINTS);
     vector_each (name, &settings->tracepoints)

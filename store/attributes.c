@@ -9,10 +9,10 @@ enum {
 
 void attribute_append(struct buffer *out, struct attribute attribute)
 {
-    buffer_append(out, bytes_at(attribute.key, strlen(attribute.key) + 1));
+    buffer_terminated(out, attribute.key);
     buffer_varint(out, attribute.text ? TYPE_TEXT : TYPE_INTEGER);
     if (attribute.text)
-        buffer_append(out, bytes_at(attribute.text, strlen(attribute.text) + 1));
+        buffer_terminated(out, attribute.text);
     else
         buffer_varint(out, zigzag_encode((uint64_t)attribute.integer));
 }

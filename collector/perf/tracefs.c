@@ -61,7 +61,7 @@ struct error *tracefs_describe(const char *directory, const char *typed,
     if (!id)
         return error_new("%s does not give the tracepoint's id", found.gl_pathv[0]);
     tracepoint->id = strtoull(id + strlen("\nID: "), NULL, 10);
-    buffer_append(&tracepoint->definition, bytes_at(name, strlen(name) + 1));
+    buffer_terminated(&tracepoint->definition, name);
     buffer_append(&tracepoint->definition, buffer_bytes(&text));
     return buffer_status(&tracepoint->definition);
 }

@@ -14,7 +14,8 @@ enum {
     MOST_IN_A_ROW = 4096
 };
 
-struct error *reception_find_library(struct buffer *path)
+/* The runtime's path, which is beside the running program's. */
+static struct error *find_library(struct buffer *path)
 {
     TRY(path_of_sibling(path, "../lib/" RUNTIME_LIBRARY));
     SCOPED(free_pointer) char *real = realpath(buffer_text(path), NULL);
@@ -28,7 +29,7 @@ struct error *reception_find_library(struct buffer *path)
 static struct error *name_library(struct reception *reception, struct preload *preload)
 {
     SCOPED(buffer_deinit) struct buffer path = {0};
-    TRY(reception_find_library(&path));
+    TRY(find_library(&path));
     /* LD_PRELOAD has no way to quote its separators. */
     if (strpbrk(buffer_text(&path), " :$") || path.size >= sizeof(preload->library)) {
         reception->library = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);

@@ -24,8 +24,6 @@ struct visitor {
     int connection, memory;
 };
 
-/* The runtime's path, which is beside the running program's. */
-MUST_CHECK struct error *reception_find_library(struct buffer *path);
 /* For a runtime that is preloaded, which takes samples if there is a period. */
 MUST_CHECK struct error *reception_init(struct reception *reception,
                                         const struct settings *settings, uint64_t period,
