@@ -81,7 +81,7 @@ void attributes_put(json_t *object, struct bytes attributes)
 struct error *event_walk_refuse_grouping(const struct report_request *request, const char *format)
 {
     const struct selection *selection = request->selection;
-    bool prunes = request->min_percent > 0 && !request->prunes_by_total && !request->prunes_by_self;
+    bool prunes = report_has_typed_threshold(request);
     const char *option = selection->key_count                  ? "-group-by"
                          : selection->metric != METRIC_SAMPLED ? "-metric"
                          : prunes                              ? "-min-percent"

@@ -180,7 +180,7 @@ struct error *write_events(const struct report_request *request, struct sink *si
 {
     const struct coverage *coverage = &request->profile->totals.coverage;
     SCOPED(listing_deinit) struct listing listing = {request, sink};
-    if (request->min_percent > 0 && !request->prunes_by_total && !request->prunes_by_self)
+    if (report_has_typed_threshold(request))
         return error_usage(
             "every event is a row of its own, so -min-percent does not apply; use -filter");
     struct error *error = event_census_take(&listing.census, request, request->event);

@@ -60,10 +60,9 @@ MUST_CHECK struct error *query_run(struct query *query);
 struct label query_label(const struct query *query, uint32_t id);
 void query_deinit(struct query *query);
 
-/* Its weights are counts of the sampled event, rather than times. */
 static inline bool query_counts_events(const struct query *query)
 {
-    return query->selection->metric == METRIC_SAMPLED && query->profile->totals.event;
+    return selection_counts_events(query->selection, query->profile);
 }
 
 /* What a tree's nodes are ordered and pruned by. */

@@ -51,6 +51,12 @@ struct report_request {
     const char *event, *field;
 };
 
+/* A configuration serves many commands, so a report that cannot prune passes over its threshold. */
+static inline bool report_has_typed_threshold(const struct report_request *request)
+{
+    return request->min_percent > 0 && !request->prunes_by_total && !request->prunes_by_self;
+}
+
 typedef struct error *report_writer(const struct report_request *request, struct sink *sink);
 
 MUST_CHECK report_writer write_summary, write_hotspots, write_top_down, write_modules, write_waits,

@@ -68,8 +68,7 @@ static struct error *add_columns(struct listing *listing)
         selection_add_key(selection, KEY_REGION);
     const struct column columns[] = {
         {"time_seconds", "Time s", CELL_SECONDS},
-        WEIGHT_COLUMN(selection->metric == METRIC_SAMPLED && request->profile->totals.event, "self",
-                      "Self", 0),
+        WEIGHT_COLUMN(selection_counts_events(selection, request->profile), "self", "Self", 0),
         {"in_kernel", "", CELL_BOOLEAN, STYLE_HIDDEN},
     };
     TRY(table_add_columns(&listing->table, columns, COUNT_OF(columns)));
@@ -78,7 +77,7 @@ static struct error *add_columns(struct listing *listing)
 
 struct error *write_sample_rows(const struct report_request *request, struct sink *sink)
 {
-    if (request->min_percent > 0 && !request->prunes_by_total && !request->prunes_by_self)
+    if (report_has_typed_threshold(request))
         return error_usage(
             "every sample is a row of its own, so -min-percent does not apply; use -filter");
     SCOPED(listing_deinit)

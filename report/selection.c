@@ -227,6 +227,13 @@ bool selection_accepts_origin(struct selection *selection, const struct profile 
     return true;
 }
 
+bool selection_accepts_mark(struct selection *selection, const struct profile *profile,
+                            const struct profile_mark *mark)
+{
+    return mark->time >= selection->from && mark->time < selection->to &&
+           selection_accepts_run(selection, profile, &profile->runs.items[mark->run]);
+}
+
 bool selection_wants_block(struct selection *selection, const struct profile *profile,
                            const struct profile_block *block)
 {

@@ -75,6 +75,13 @@ bool selection_uses(const struct selection *selection, enum key key);
  * For a region, the value is the id of its name, so that those around it count too. */
 bool selection_accepts(struct selection *selection, const struct profile *profile, enum key key,
                        uint32_t value);
+/* Its weights are counts of the sampled event, rather than times. */
+static inline bool selection_counts_events(const struct selection *selection,
+                                           const struct profile *profile)
+{
+    return selection->metric == METRIC_SAMPLED && profile->totals.event;
+}
+
 /* By its rank and host. */
 bool selection_accepts_run(struct selection *selection, const struct profile *profile,
                            const struct profile_run *run);
@@ -88,6 +95,8 @@ static inline bool selection_takes_from_event(const struct selection *selection,
 /* By all such keys. */
 bool selection_accepts_origin(struct selection *selection, const struct profile *profile,
                               struct origin origin);
+bool selection_accepts_mark(struct selection *selection, const struct profile *profile,
+                            const struct profile_mark *mark);
 /* It may hold some of the selected samples. */
 bool selection_wants_block(struct selection *selection, const struct profile *profile,
                            const struct profile_block *block);

@@ -118,7 +118,7 @@ static int compare_entries(const void *left_pointer, const void *right_pointer)
 static struct error *add_columns(struct timeline *timeline)
 {
     const struct selection *selection = timeline->request->selection;
-    bool counts = selection->metric == METRIC_SAMPLED && timeline->request->profile->totals.event;
+    bool counts = selection_counts_events(selection, timeline->request->profile);
     const struct column bounds[] = {{"start_seconds", "From s", CELL_SECONDS},
                                     {"end_seconds", "To s", CELL_SECONDS}};
     const struct column figures[] = {
@@ -144,7 +144,7 @@ static struct error *add_row(struct timeline *timeline, uint32_t bin, const stru
     struct amount amount = timeline->has_keys && entry ? entry->amount : timeline->sums.items[bin];
     uint64_t start = timeline->from + bin * timeline->width,
              end = MIN(start + timeline->width, timeline->to);
-    bool counts = selection->metric == METRIC_SAMPLED && profile->totals.event;
+    bool counts = selection_counts_events(selection, profile);
     const union cell bounds[] = {{.number = start}, {.number = end}};
     const union cell figures[] = {
         {.number = amount.weight},
@@ -187,8 +187,7 @@ struct error *write_timeline(const struct report_request *request, struct sink *
 {
     SCOPED(timeline_deinit)
     struct timeline timeline = {request, .has_keys = request->selection->key_count > 0};
-    if (!timeline.has_keys && request->min_percent > 0 && !request->prunes_by_total &&
-        !request->prunes_by_self)
+    if (!timeline.has_keys && report_has_typed_threshold(request))
         return error_usage(
             "without -group-by a timeline has a row for every bin, so -min-percent does not apply");
     if (!timeline.has_keys)

@@ -60,8 +60,7 @@ static struct error *write_marks(struct chrome_tracks *tracks, struct selection 
     vector_each (mark, &profile->marks) {
         const struct profile_run *run = &profile->runs.items[mark->run];
         struct track track;
-        if (mark->time < selection->from || mark->time >= selection->to ||
-            !selection_accepts_run(selection, profile, run) ||
+        if (!selection_accepts_mark(selection, profile, mark) ||
             run->first_thread >= profile->threads.count ||
             profile_run_of_thread(profile, run->first_thread) != mark->run)
             continue;

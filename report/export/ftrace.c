@@ -156,8 +156,7 @@ static struct error *add_marks(struct ftrace *ftrace, struct selection *selectio
     const struct profile *profile = ftrace->profile;
     vector_each (mark, &profile->marks) {
         const struct profile_run *run = &profile->runs.items[mark->run];
-        if (mark->time < selection->from || mark->time >= selection->to ||
-            !selection_accepts_run(selection, profile, run))
+        if (!selection_accepts_mark(selection, profile, mark))
             continue;
         TRY(begin_line(ftrace, run, "defprof", 0, 0, mark->time, "defprof_mark"));
         append_field(&ftrace->text, (struct attribute){"kind", mark_names[mark->kind]});

@@ -12,7 +12,7 @@ struct measure {
 
 static inline struct measure measure_of(const struct profile *profile, struct selection *selection)
 {
-    if (query_counts_events(&(struct query){profile, selection}))
+    if (selection_counts_events(selection, profile))
         return (struct measure){profile_text(profile, profile->totals.event), false};
     return (struct measure){selection->metric == METRIC_WAITED ? "wait"
                             : selection->metric == METRIC_IO   ? "io"

@@ -313,8 +313,7 @@ static struct error *check_request(const struct report_request *request, const s
             return error_usage("pprof gets whole frames, so -group-by %s does not apply; group "
                                "with pprof's own options, such as -files and -lines",
                                key_names[selection->keys[index]]);
-    /* A configuration serves many commands, so its threshold is passed over. */
-    if (request->min_percent > 0 && !request->prunes_by_total && !request->prunes_by_self)
+    if (report_has_typed_threshold(request))
         return error_usage("pprof gets whole stacks, so -min-percent does not apply; use pprof's "
                            "own -nodefraction");
     return isatty(sink->descriptor)
