@@ -88,6 +88,9 @@ static size_t count_of(char *const *variables)
     return count;
 }
 
+/* Past the wrapper, which would trace the call as the program's. */
+DECLARE_NEXT(faccessat)
+
 size_t environment_room(char *const *variables)
 {
     size_t count = count_of(variables), preload = find(variables, PRELOAD);
@@ -96,7 +99,7 @@ size_t environment_room(char *const *variables)
      * after chroot, the loader would print a complaint.
      */
     if (!*connection_variable || find(variables, CONNECTION) < count ||
-        faccessat(AT_FDCWD, library, R_OK, AT_EACCESS) != 0)
+        next_faccessat()(AT_FDCWD, library, R_OK, AT_EACCESS) != 0)
         return 1;
     size_t text =
         sizeof(PRELOAD) + strlen(library) + (preload < count ? strlen(variables[preload]) : 0);

@@ -260,6 +260,7 @@ def test_the_default_leaves_out_devices_and_pipes_and_the_environment_is_unchang
     assert pathlib.Path("seen").read_text() == expected
     files = by("file", report("io"))
     assert files[os.path.abspath("seen")]["bytes_written"] == len(expected.encode())
+    assert not [name for name in files if "libdefprof" in name]
     assert not [
         name for name in files if not name.startswith("/") or name.startswith(("/proc", "/dev"))
     ]
