@@ -107,6 +107,8 @@ struct error *sources_drain(struct sources *sources, struct drain_request *reque
         TRY(source->drain(source, request, batch));
         request->horizon = source->held_from ?: request->horizon;
     }
+    if (sources->members[ROLE_RUNTIME] && !request->is_last)
+        TRY(receiver_hold_exits(sources->members[ROLE_RUNTIME], batch, first));
     return sources->imitates_switches ? imitate_switches(batch, first) : NULL;
 }
 

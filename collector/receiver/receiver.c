@@ -409,3 +409,20 @@ struct error *receiver_open_companion(const struct settings *settings, uint32_t 
 {
     return receiver_open(settings, target, 0, opened);
 }
+
+struct error *receiver_hold_exits(struct sampler *companion, struct batch *batch, size_t first)
+{
+    struct receiver *receiver = (struct receiver *)companion;
+    for (size_t index = first; index < batch->observations.count; index++) {
+        struct observation *exit = &batch->observations.items[index];
+        /* The first thread's goes ahead all the same, since it may be part of an exec. */
+        const struct peer *peer = exit->kind == OBSERVED_EXIT && exit->tid != exit->pid
+                                      ? find_peer(receiver, exit->pid)
+                                      : NULL;
+        if (peer && peer->image.reader.stalled_since) {
+            TRY(batch_add(&receiver->early, *exit));
+            exit->kind = OBSERVED_NOTHING;
+        }
+    }
+    return NULL;
+}

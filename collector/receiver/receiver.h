@@ -13,3 +13,7 @@ MUST_CHECK struct error *timer_sampler_open(const struct settings *settings, uin
  */
 MUST_CHECK struct error *receiver_open_companion(const struct settings *settings, uint32_t target,
                                                  struct sampler **opened);
+/* Puts off perf's exits of threads whose last records are behind one that another has yet to
+ * finish. */
+MUST_CHECK struct error *receiver_hold_exits(struct sampler *companion, struct batch *batch,
+                                             size_t first);

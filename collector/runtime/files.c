@@ -4,6 +4,7 @@
  */
 #include "collector/runtime/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
@@ -17,7 +18,10 @@
 
 enum {
     /* Higher ones are looked up at every call. */
-    REMEMBERED_DESCRIPTORS = 16384
+    REMEMBERED_DESCRIPTORS = 16384,
+    USUAL_PATH = 256,
+    /* As `checked_at`: to be checked before its next use. */
+    DOUBTFUL = 1
 };
 
 static struct descriptor {
@@ -28,9 +32,20 @@ static struct descriptor {
 } * descriptors;
 
 struct path {
-    size_t size;
-    char text[PATH_MAX];
+    char *text;
+    size_t room, size;
+    /* Something did not fit, and what was made of the rest does not count. */
+    bool is_cut;
 };
+
+/* A file by its descriptor, by a path that starts at a directory, or by both. */
+struct question {
+    int descriptor, directory;
+    const char *typed;
+    uint64_t now;
+};
+
+typedef uint64_t answerer(struct question question, struct path *path);
 
 /* It is no static array, since a program that locks its memory would pay for that without -io too.
  */
@@ -61,8 +76,9 @@ static void read_link(int descriptor, struct path *path)
     for (unsigned rest = (unsigned)descriptor; rest || !*first; rest /= 10)
         *--first = (char)('0' + rest % 10);
     stpcpy(stpcpy(name, "/proc/thread-self/fd/"), first);
-    long size = syscall(SYS_readlinkat, AT_FDCWD, name, path->text, sizeof(path->text));
-    path->size = size > 0 && size < (long)sizeof(path->text) ? (size_t)size : 0;
+    long size = syscall(SYS_readlinkat, AT_FDCWD, name, path->text, path->room);
+    path->is_cut |= size == (long)path->room;
+    path->size = size > 0 && size < (long)path->room ? (size_t)size : 0;
     size_t suffix = strlen(DELETED);
     if (path->size > suffix && memcmp(path->text + path->size - suffix, DELETED, suffix) == 0)
         path->size -= suffix;
@@ -103,7 +119,10 @@ static bool is_traced(struct path *path)
         if (is_under(path, real))
             return true;
         size_t rest = path->size - typed.size;
-        if (is_under(path, typed) && real.size + rest < sizeof(path->text)) {
+        if (is_under(path, typed)) {
+            path->is_cut |= real.size + rest >= path->room;
+            if (path->is_cut)
+                return false;
             memmove(path->text + real.size, path->text + typed.size, rest);
             memcpy(path->text, real.data, real.size);
             path->size = real.size + rest;
@@ -115,7 +134,8 @@ static bool is_traced(struct path *path)
 
 static uint64_t file_of(struct path *path)
 {
-    return is_traced(path) ? name_announce(0, bytes_at(path->text, path->size)) : 0;
+    return !path->is_cut && is_traced(path) ? name_announce(0, bytes_at(path->text, path->size))
+                                            : 0;
 }
 
 /* ".." is followed only out of the start, which is known to have no links in it. */
@@ -127,7 +147,9 @@ static void append_parts(struct path *path, const char *rest)
         if (is_real && length == 2 && text_starts_with(rest, "..")) {
             while (path->size && path->text[--path->size] != '/')
                 continue;
-        } else if ((length > 1 || *rest != '.') && path->size + length + 1 < sizeof(path->text)) {
+        } else if (path->size + length + 1 >= path->room) {
+            path->is_cut = true;
+        } else if (length > 1 || *rest != '.') {
             path->text[path->size++] = '/';
             memcpy(path->text + path->size, rest, length);
             path->size += length;
@@ -139,12 +161,15 @@ static void append_parts(struct path *path, const char *rest)
         path->text[path->size++] = '/';
 }
 
-static uint64_t find_by_path(int directory, const char *typed, struct path *path)
+static uint64_t find_by_path(struct question question, struct path *path)
 {
+    const char *typed = question.typed;
+    int directory = question.directory;
     path->size = 0;
     if (*typed != '/' && directory == AT_FDCWD) {
-        long size = syscall(SYS_getcwd, path->text, sizeof(path->text));
+        long size = syscall(SYS_getcwd, path->text, path->room);
         path->size = size > 0 ? (size_t)size - 1 : 0;
+        path->is_cut |= size < 0 && errno == ERANGE;
     } else if (*typed != '/') {
         read_link(directory, path);
     }
@@ -154,37 +179,58 @@ static uint64_t find_by_path(int directory, const char *typed, struct path *path
     return file_of(path);
 }
 
+static __attribute__((noinline)) uint64_t ask_with_room(answerer *answer, struct question question)
+{
+    char text[PATH_MAX];
+    return answer(question, &(struct path){text, sizeof(text)});
+}
+
+/* The caller may be a signal handler on a small stack, so the room for a long path is taken only
+ * for one. */
+static __attribute__((noinline)) uint64_t ask(answerer *answer, struct question question)
+{
+    char text[USUAL_PATH];
+    struct path path = {text, sizeof(text)};
+    uint64_t file = answer(question, &path);
+    return path.is_cut ? ask_with_room(answer, question) : file;
+}
+
 uint64_t file_of_path(int directory, const char *typed)
 {
-    struct path path;
-    return find_by_path(directory, typed, &path);
+    return ask(find_by_path, (struct question){-1, directory, typed});
+}
+
+/* A child of vfork leaves what its parent knows, but neither may rely on that any longer. */
+static void change(struct descriptor *entry, bool is_ours, uint64_t file, uint64_t link,
+                   uint64_t now)
+{
+    if (is_ours) {
+        entry->file = file;
+        entry->link = link;
+    }
+    entry->checked_at = is_ours ? now : MIN(entry->checked_at, DOUBTFUL);
 }
 
 static uint64_t remember(int descriptor, uint64_t file, uint64_t link, uint64_t now)
 {
-    struct descriptor *entry = entry_of(descriptor);
-    if (entry && owns_table()) {
-        entry->file = file;
-        entry->link = link;
-        entry->checked_at = now;
-    }
+    if (entry_of(descriptor))
+        change(entry_of(descriptor), owns_table(), file, link, now);
     return file;
 }
 
-static __attribute__((noinline)) uint64_t check_descriptor(int descriptor, uint64_t now)
+static uint64_t check_descriptor(struct question question, struct path *path)
 {
-    struct path path;
-    const struct descriptor *entry = entry_of(descriptor);
-    read_link(descriptor, &path);
-    uint64_t link = name_hash(0, bytes_at(path.text, path.size));
+    const struct descriptor *entry = entry_of(question.descriptor);
+    read_link(question.descriptor, path);
+    uint64_t link = name_hash(0, bytes_at(path->text, path->size));
     bool is_same = entry && entry->checked_at && entry->link == link;
-    /* One that is not open may be at any moment. */
-    if (!path.size && !is_same)
-        now = 0;
     uint64_t file = is_same ? entry->file : 0;
     if (!is_same || (file && !name_is_announced(file)))
-        file = file_of(&path) ?: file;
-    return remember(descriptor, file, link, now);
+        file = file_of(path) ?: file;
+    /* One that is not open may be at any moment. */
+    return path->is_cut ? 0
+                        : remember(question.descriptor, file, link,
+                                   path->size || is_same ? question.now : 0);
 }
 
 bool files_recall(int descriptor, uint64_t now, uint64_t *file)
@@ -198,18 +244,23 @@ bool files_recall(int descriptor, uint64_t now, uint64_t *file)
 uint64_t file_of_descriptor(int descriptor, uint64_t now)
 {
     uint64_t file;
-    return files_recall(descriptor, now, &file) ? file : check_descriptor(descriptor, now);
+    return files_recall(descriptor, now, &file)
+               ? file
+               : ask(check_descriptor, (struct question){descriptor, .now = now});
+}
+
+static uint64_t adopt_descriptor(struct question question, struct path *path)
+{
+    read_link(question.descriptor, path);
+    uint64_t link = name_hash(0, bytes_at(path->text, path->size));
+    /* A link may lead out of the traced directories, as in a data set that is made of links. */
+    uint64_t file = file_of(path) ?: question.typed ? find_by_path(question, path) : 0;
+    return remember(question.descriptor, file, link, question.now);
 }
 
 uint64_t file_of_opened(int descriptor, int directory, const char *typed, uint64_t now)
 {
-    struct path path;
-    read_link(descriptor, &path);
-    uint64_t link = name_hash(0, bytes_at(path.text, path.size));
-    /* A link may lead out of the traced directories, as in a data set that is put together of
-     * links. */
-    uint64_t file = file_of(&path) ?: typed ? find_by_path(directory, typed, &path) : 0;
-    return remember(descriptor, file, link, now);
+    return ask(adopt_descriptor, (struct question){descriptor, directory, typed, now});
 }
 
 void files_duplicate(int original, int copy)
@@ -223,8 +274,9 @@ void files_duplicate(int original, int copy)
 
 void files_forget(unsigned first, unsigned last)
 {
-    bool is_ours = descriptors && owns_table();
-    for (unsigned each = first; is_ours && each <= last && each < REMEMBERED_DESCRIPTORS; each++)
+    bool is_ours = owns_table();
+    for (unsigned each = first; descriptors && each <= last && each < REMEMBERED_DESCRIPTORS;
+         each++)
         if (descriptors[each].checked_at)
-            descriptors[each].checked_at = 0;
+            change(&descriptors[each], is_ours, 0, 0, 0);
 }

@@ -132,8 +132,11 @@ static uint64_t file_of_arguments(const struct io_call *call, const long *argume
     int opened = opened_by(call, outcome);
     if (opened >= 0)
         return file_of_opened(opened, directory, path, now);
-    if (has_failed(call, arguments, outcome) &&
-        (cause == EFAULT || cause == EINVAL || cause == ENOSYS))
+    /* That is what readlink says of any other file. The others say it of flags, before they look.
+     */
+    bool is_unread =
+        cause == EFAULT || cause == ENOSYS || (cause == EINVAL && call->outcome != GIVES_OFFSET);
+    if (has_failed(call, arguments, outcome) && is_unread)
         return 0;
     return path && *path ? file_of_path(directory, path) : file_of_descriptor(directory, now);
 }

@@ -2,9 +2,11 @@
 #include <defprof/annotate.h>
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,16 +104,49 @@ static void storm(void)
     }
 }
 
+static pthread_barrier_t meeting;
+static pthread_t overtaker;
+static char *pages;
+void defprof_mark_(const char *name, unsigned length);
+
+static void *overtake(void *unused)
+{
+    DEFPROF_REGION("overtaker");
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+    return unused;
+}
+
+static void let_overtake(int number)
+{
+    (void)number;
+    pthread_barrier_wait(&meeting);
+    pthread_join(overtaker, NULL);
+    usleep(400000);
+    mprotect(pages, 1, PROT_READ);
+}
+
+/* A thread ends while another is halfway through a record, where a fault in the name holds it. */
+static void stall(void)
+{
+    size_t size = (size_t)getpagesize();
+    pages = mmap(NULL, 2 * size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(pages, 1, PROT_NONE);
+    signal(SIGSEGV, let_overtake);
+    pthread_barrier_init(&meeting, NULL, 2);
+    pthread_create(&overtaker, NULL, overtake, NULL);
+    pthread_barrier_wait(&meeting);
+    defprof_mark_(pages + size - 1, 2);
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"nest", nest},
-                {"unbalance", unbalance},
-                {"fork", fork_within},
-                {"pause", pause_and_resume},
-                {"storm", storm}};
+    } ways[] = {{"nest", nest},        {"unbalance", unbalance},
+                {"fork", fork_within}, {"pause", pause_and_resume},
+                {"stall", stall},      {"storm", storm}};
     pid_t first = getpid();
     errno = EDOM;
     defprof_mark("start");

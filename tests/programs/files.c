@@ -101,6 +101,29 @@ static void reuse_number(void)
           read(file, block, 9) == 9);
 }
 
+/* The child's file gets a number that is another file's in the parent, whose memory it shares. */
+static void borrow_memory(void)
+{
+    int file = creat("data/parents", 0600);
+    if (vfork() == 0) { /* NOLINT(clang-analyzer-security.*): that is what is tested */
+        close(file);    /* NOLINT(clang-analyzer-unix.Vfork) */
+        _exit(creat("data/childs", 0600) != file || write(file, block, 5) != 5);
+    }
+    CHECK(write(file, block, 7) == 7 && close(file) == 0 && wait(NULL) > 0);
+}
+
+static void use_long_path(void)
+{
+    char path[512] = "data/";
+    memset(path + strlen(path), 'd', 250);
+    KEEPS(mkdir(path, 0700) == 0);
+    memcpy(path + strlen(path), "/deep", sizeof("/deep"));
+    int file = creat(path, 0600);
+    usleep(2000);
+    KEEPS(write(file, block, 3) == 3 && close(file) == 0);
+    FAILS(readlink(path, block, 1), EINVAL);
+}
+
 static void *append(void *file)
 {
     for (int count = 0; count < 100; count++)
@@ -179,6 +202,8 @@ int main(int count, char **arguments)
         use_streams();
         go_on_after_error();
         reuse_number();
+        borrow_memory();
+        use_long_path();
         share();
         write_sizes();
     }

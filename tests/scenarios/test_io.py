@@ -162,6 +162,10 @@ def test_every_form_of_call_is_counted_once_and_keeps_errno(flags, user):
         "readdir": (3, 0)
     }
     assert calls_on("closed") == {"open": (1, 0)}
+    assert (calls_on("parents")["write"], calls_on("childs")["write"]) == ((1, 7), (1, 5))
+    assert calls_on("deep") == {"write": (1, 3)} | dict.fromkeys(
+        ["creat", "close", "readlink"], (1, 0)
+    )
     assert calls_on("shared")["write"] == (400, 4000)
     assert len(report("io", "-group-by=thread", "-filter=file=shared", "-filter=call=write")) == 3
 
@@ -169,6 +173,7 @@ def test_every_form_of_call_is_counted_once_and_keeps_errno(flags, user):
     assert {name: row["errors"] for name, row in rows.items() if row["errors"]} == {
         "posix": 1,
         "missing": 1,
+        "deep": 1,
         "flagged": 1,
     }
     sizes = rows["sizes"]

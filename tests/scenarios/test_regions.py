@@ -126,6 +126,14 @@ def test_counts_hold_when_regions_have_to_be_dropped(annotated):
     assert "dropped into sums" in warnings()
 
 
+@BOTH_SAMPLERS
+def test_a_thread_does_not_end_before_its_records_that_another_holds_up(annotated):
+    collect(annotated, "stall", options=["-off-cpu"], status=0)
+    assert counts() == {"empty": 1, "overtaker": 1}
+    assert "unbalanced" not in warnings()
+    assert report("summary")["threads"] == 2
+
+
 def test_a_fortran_program_uses_the_module():
     os.mkdir("data")
     collect(build_annotated("writer", "writer.f90"))
