@@ -1,10 +1,9 @@
 #include "finalizer/symbolizer/demangle.h"
 
-#include <libiberty/demangle.h>
-
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "finalizer/symbolizer/libiberty.h"
 
 #define PLT_SUFFIX "@plt"
 /* The demangler recurses, and keeps arrays as long as the name on the stack. */

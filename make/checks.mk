@@ -1,0 +1,53 @@
+# What the tests, the benchmarks and the linters need.
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/tests/%,$(wildcard tests/fuzz/fuzz_*.c))
+DRIVERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/drivers/*.c)) \
+	$(BUILD)/drivers/defprof-mpi.openmpi $(BUILD)/drivers/defprof-mpi.mpich
+
+.PHONY: unit drivers sanitized fuzzers bench lint format flags
+
+unit: $(UNIT_TESTS)
+
+$(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(call layers,collector store base)
+	$(link) $(call libraries,$(COLLECTOR_PACKAGES) cmocka)
+
+$(BUILD)/tests/test_unwinder: tests/programs/no_rules.S
+
+drivers: $(DRIVERS)
+
+$(BUILD)/drivers/%: $(BUILD)/objects/tests/drivers/%.o $(call layers,finalizer store base)
+	$(link) $(CLI_LIBRARIES)
+
+# Under Debian's names for its two MPIs.
+$(BUILD)/drivers/defprof-mpi.%: $(MPI_PARTS)
+	$(call link_with_mpi,mpicc.$*)
+
+sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized all unit drivers \
+		CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+
+fuzzers:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang $(FUZZERS) \
+		CFLAGS="-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
+
+$(BUILD)/tests/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(BUILD)/objects/tests/fuzz/fuzz.o \
+		$(call layers,collector finalizer store base)
+	$(link) -fsanitize=fuzzer $(CLI_LIBRARIES)
+
+bench: all
+	scripts/bench
+
+$(BUILD)/bench/fleet-generator: $(BUILD)/objects/bench/fleet_generator.o \
+		$(call layers,finalizer store base)
+	$(link) $(CLI_LIBRARIES)
+
+lint:
+	scripts/lint
+
+format:
+	scripts/lint --fix
+
+# For clang-tidy.
+flags:
+	@echo $(PROJECT_CFLAGS) -Iinclude $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show 2>/dev/null)))

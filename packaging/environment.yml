@@ -1,0 +1,22 @@
+# All that building defprof needs, for users without root. See docs/installing.md.
+name: defprof-build
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # This compiler brings libiberty. With this sysroot, the build runs on RHEL 8 and later.
+  - c-compiler
+  - sysroot_linux-64 2.28.*
+  - binutils
+  - make
+  - pkg-config
+  - elfutils >=0.188
+  - jansson
+  - libarchive
+  - libdeflate
+  - lmdb
+  - openssl
+  - xxhash
+  - xz
+  - zlib
+  - zstd

@@ -1,0 +1,204 @@
+"""What `make install`, `dist`, `deb` and `static` give. scripts/check-release builds other ways."""
+
+import os
+import pathlib
+import re
+import shlex
+import shutil
+import stat
+import sys
+import tarfile
+
+import pytest
+from harness import (
+    BOTH_SAMPLERS,
+    BUILD,
+    ROOT,
+    UNPRIVILEGED,
+    assert_known_is_named,
+    build,
+    collect,
+    finalize,
+    in_namespace,
+    move,
+    report,
+    run,
+)
+
+pytestmark = pytest.mark.packaging
+
+
+def make(*words, **options):
+    """The build is taken as it is, so that no test changes it under the others."""
+    return run("make", "-sC", ROOT, f"BUILD={BUILD}", "-o", "all", *words, **options)
+
+
+def files_under(top):
+    return {str(path.relative_to(top)) for path in top.rglob("*") if not path.is_dir()}
+
+
+def version():
+    return run("defprof", "-version").stdout.split()[1]
+
+
+def commands():
+    return re.findall(r"^  (\w+)  ", run("defprof", "-help").stdout, re.M)
+
+
+def options_of(command):
+    return re.findall(r"^  (?:-\S+, )?(-\S+)", run("defprof", command, "-help").stdout, re.M)
+
+
+def do_the_main_job():
+    build("node/app")
+    collect("node/app", "0.2", user=UNPRIVILEGED)
+    move("node", "login/node")
+    finalize("-search-dir", "login", user=UNPRIVILEGED)
+    assert_known_is_named()
+
+
+@pytest.fixture(scope="module")
+def prefix(installed):
+    """Installed under a strict umask, and then moved."""
+    stage = installed / "stage"
+    make("install", f"DESTDIR={stage}", "PREFIX=/opt/defprof", umask=0o077)
+    assert all(path.startswith("opt/defprof/") for path in files_under(stage))
+    return move(stage / "opt/defprof", installed / "moved")
+
+
+@BOTH_SAMPLERS
+def test_a_moved_installation_does_the_main_job(prefix, monkeypatch):
+    monkeypatch.setenv("PATH", f"{prefix}/bin:/usr/bin:/bin")
+    do_the_main_job()
+
+
+def test_everything_is_installed_for_everyone_to_read(prefix):
+    headers = {f"include/{path}" for path in files_under(ROOT / "include")}
+    others = {"bin/defprof-mpi", "include/defprof.mod", "share/doc/defprof/LICENSE"}
+    assert headers | others <= files_under(prefix)
+    for path in [prefix, *prefix.rglob("*")]:
+        runs = path.is_dir() or path.parent == prefix / "bin"
+        assert stat.S_IMODE(path.stat().st_mode) == (0o755 if runs else 0o644), path
+
+
+def test_uninstalling_removes_all_of_ours_and_nothing_else(here):
+    top = here / "with space"
+    (top / "bin").mkdir(parents=True)
+    (top / "bin/other").touch()
+    make("install", f"PREFIX={top}")
+    assert version() in run(top / "bin/defprof", "-version").stdout
+    make("uninstall", f"PREFIX={top}")
+    assert files_under(top) == {"bin/other"}
+
+
+def test_a_prefix_that_cannot_be_written_gets_advice(here):
+    (here / "file").touch()
+    assert "choose another place" in make("install", f"PREFIX={here}/file/x", status=2).stderr
+
+
+def test_missing_libraries_are_named_together(here):
+    environment = {**os.environ, "PKG_CONFIG_LIBDIR": str(here), "PKG_CONFIG_PATH": ""}
+    complaint = make("libraries", env=environment, status=2).stderr
+    assert re.search(r"without: libdw >= 0.188, .*jansson.*\ndocs/installing.md", complaint)
+
+
+def test_the_modulefile_leads_to_commands_libraries_and_the_package(prefix, here):
+    (here / "modules/defprof").mkdir(parents=True)
+    name = f"defprof/{version()}"
+    (here / "modules" / name).symlink_to(prefix / "share/modulefiles" / name)
+    script = f"""
+        set -e
+        . /usr/share/modules/init/bash
+        module use {here}/modules
+        module load defprof
+        command -v defprof
+        cc {ROOT}/examples/reading/hottest.c -o hottest $(pkg-config --cflags --libs libdefprof)
+        realpath $(ldd hottest | grep -o '/[^ ]*libdefprof[^ ]*')
+        {sys.executable} -B -c 'import defprof; print(defprof._command.find(), defprof.__file__)'
+    """
+    assert run("bash", "-c", script, env={"PATH": "/usr/bin:/bin"}).stdout.split() == [
+        f"{prefix}/bin/defprof",
+        f"{prefix}/lib/libdefprof.so.1",
+        f"{prefix}/bin/defprof",
+        f"{prefix}/lib/python3/site-packages/defprof/__init__.py",
+    ]
+
+
+def test_each_command_has_a_page_with_all_its_options(prefix):
+    def text_of(name):
+        page = prefix / f"share/man/man1/{name}.1"
+        assert run("mandoc", "-Tlint", "-Wwarning", page).stdout == ""
+        text = re.sub(".\b", "", run("mandoc", "-Tascii", page).stdout)
+        assert "`" not in text and "](" not in text and "<?>" not in text
+        return " ".join(text.split())
+
+    overview = text_of("defprof")
+    assert "EXIT STATUS 0, 1, 2 Done" in overview and "DEFPROF_SEARCH_DIRS" in overview
+    assert {"collect", "report"} < set(commands())
+    for command in commands():
+        assert f"defprof-{command}(1)" in overview
+        listed = text_of(f"defprof-{command}").split("OPTIONS")[1].split()
+        assert {"-help"} < set(options_of(command)) <= set(listed)
+
+
+def completions(prefix, line):
+    """Splits the line as bash does, where each "=" is a word."""
+    words = re.findall(r"=|[^ =]+", line) + [""] * line.endswith(" ")
+    script = f"""
+        . {prefix}/share/bash-completion/completions/{words[0]}
+        COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
+        $(complete -p {words[0]} | cut -d ' ' -f 3)
+        echo "${{COMPREPLY[@]}}"
+    """
+    done = run("bash", "-c", script)
+    assert done.stderr == ""
+    return set(done.stdout.split())
+
+
+def test_completion_knows_commands_options_and_values(prefix, here):
+    (here / "res").mkdir()
+    (here / "res.tar.zst").touch()
+    for line, expected in {
+        "defprof ": commands(),
+        "defprof report -": options_of("report"),
+        "defprof report ho": ["hotspots"],
+        "defprof report -r res -q bot": ["bottom-up"],
+        "defprof report hotspots ho": [],
+        "defprof report hotspots -r ": ["res"],
+        "defprof report hotspots --format=c": ["csv"],
+        "defprof report hotspots -format=csv --lim": ["--limit"],
+        "defprof report hotspots -group-by rank,source-l": ["rank,source-line"],
+        "defprof report hotspots -filter fun": ["function="],
+        "defprof control st": ["status", "stop"],
+        "defprof extract res.": ["res.tar.zst"],
+        "defprof-collect -sampler ": ["auto", "perf", "timer"],
+        "defprof collect -r res -- defprof-c": ["defprof-collect"],
+        "defprof collect ./app -freq": [],
+        "defprof-mpi finalize -stri": ["-strict"],
+        "defprof nonsense -": [],
+    }.items():
+        assert completions(prefix, line) == set(expected), line
+
+
+def test_the_tarball_holds_the_committed_files(here):
+    if run("git", "-C", ROOT, "rev-parse", "--show-toplevel", status=None).stdout != f"{ROOT}\n":
+        pytest.skip("this is no git checkout")
+    make("dist", f"RELEASE={here}")
+    committed = run("git", "-C", ROOT, "ls-tree", "-r", "--name-only", "HEAD").stdout.splitlines()
+    with tarfile.open(f"defprof-{version()}.tar.gz") as tarball:
+        names = {member.name for member in tarball if not member.isdir()}
+    assert names == {f"defprof-{version()}/{name}" for name in committed}
+
+
+def test_the_debian_package_does_the_main_job(here, monkeypatch):
+    make("deb", f"RELEASE={here}")
+    (package,) = here.glob(f"defprof_{version()}_*.deb")
+    depends = run("dpkg-deb", "-f", package, "Depends").stdout
+    assert "libdw1" in depends and "liblmdb0" in depends and "mpi" not in depends
+    assert "mpi" in run("dpkg-deb", "-f", package, "Suggests").stdout
+    run("dpkg-deb", "-R", package, "root")
+    run("md5sum", "--check", "DEBIAN/md5sums", cwd="root")
+    assert (here / "root/usr/lib/python3/dist-packages/defprof/__init__.py").exists()
+    monkeypatch.setenv("PATH", f"{here}/root/usr/bin:/usr/bin:/bin")
+    monkeypatch.setenv("DEFPROF_SAMPLER", "timer")
+    do_the_main_job()
