@@ -39,7 +39,7 @@ static struct error *start(struct debuginfod *client)
     if (begin && set_progress && client->find[DOWNLOAD_DEBUG_FILE] && client->find[DOWNLOAD_BINARY])
         client->client = begin();
     if (!client->client)
-        return error_new("cannot start " LIBRARY);
+        return error_new("cannot start " LIBRARY "; it may be a stub, as conda-forge's is");
     set_progress(client->client, show_progress);
     return NULL;
 }
