@@ -191,7 +191,9 @@ static size_t edit_distance(const char *left, const char *right)
 
 void suggestion_offer(struct suggestion *suggestion, const char *name)
 {
-    bool abbreviates = *suggestion->typed && text_starts_with(name, suggestion->typed);
+    const char *last_word = strrchr(name, '-');
+    bool abbreviates = (*suggestion->typed && text_starts_with(name, suggestion->typed)) ||
+                       (last_word && text_equal(last_word + 1, suggestion->typed));
     size_t distance = abbreviates ? 1 : edit_distance(suggestion->typed, name);
     if (!suggestion->nearest || distance < suggestion->distance) {
         suggestion->nearest = name;

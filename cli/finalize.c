@@ -18,15 +18,17 @@ static void print_closing(const struct finalizing *finalizing)
         unresolved += module_is_unresolved(module);
         unnamed += module_is_unresolved(module) ? module->self : 0;
     }
-    SCOPED(buffer_deinit) struct buffer text = {0};
+    SCOPED(buffer_deinit) struct buffer text = {0}, word = {0};
+    text_append_shell_word(&word, finalizing->result.path);
     buffer_printf(&text, "finalized %" PRIu64 " sample%s", coverage->samples,
                   plural(coverage->samples));
     if (unresolved)
         buffer_printf(&text, "; %zu module%s with %.1f%% of the time stayed unresolved", unresolved,
                       plural(unresolved), percent_of(unnamed, coverage->sampled));
-    buffer_put(&text, "; next:\ndefprof report hotspots -r ");
-    text_append_shell_word(&text, finalizing->result.path);
-    message_note("%s", buffer_text(&text));
+    buffer_put(&text, "; next:");
+    if (unresolved)
+        buffer_printf(&text, "\ndefprof finalize -r %s -search-dir DIR", buffer_text(&word));
+    message_note("%s\ndefprof report hotspots -r %s", buffer_text(&text), buffer_text(&word));
 }
 
 struct error *finalize_parse(struct finalizing *finalizing, const char *command,

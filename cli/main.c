@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "report/kinds.h"
 
 static const struct command {
     const char *name;
@@ -49,6 +50,9 @@ static struct error *find_command(const char *name, const struct command **comma
     unsigned choice;
     for (size_t index = 0; index < COUNT_OF(commands); index++)
         names[index] = commands[index].name;
+    const struct report_kind *kind;
+    if (!error_discard(report_kind_find(name, &kind)))
+        return error_usage("%s is a kind of report; use 'defprof report %s'", name, name);
     TRY(choice_parse("command", name, names, &choice));
     *command = &commands[choice];
     return NULL;

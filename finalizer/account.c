@@ -6,7 +6,9 @@
 
 enum {
     MOST_LISTED = 8,
-    MOST_MODULE_WARNINGS = 20
+    MOST_MODULE_WARNINGS = 20,
+    /* Of more than MOST_LISTED modules, those with less of the time may go unlisted. */
+    MINOR_PERCENT = 1
 };
 
 struct account {
@@ -180,6 +182,16 @@ static struct error *give_account(struct account *account, bool in_full, size_t 
     return profile_intern(profile, buffer_text(&remark), &module->remark);
 }
 
+/* An MPI library alone brings a dozen of these, which would bury the lines that matter. */
+static bool is_minor(const struct account *account)
+{
+    const struct profile_module *module = account->module;
+    bool has_stale_debug_file =
+        module->detail < DETAIL_SOME_LINES && pool_count(&account->names->location.refusals);
+    return module->grade >= GRADE_BUILD_ID && !module->remark && !has_stale_debug_file &&
+           percent_of(module->self, account->profile->totals.coverage.sampled) < MINOR_PERCENT;
+}
+
 static int compare_by_time(const void *left_pointer, const void *right_pointer)
 {
     const struct profile_module *left = *(struct profile_module *const *)left_pointer;
@@ -216,7 +228,8 @@ struct error *account_for_modules(struct profile *profile, const struct catalog 
     vector_sort(&sampled, compare_by_time);
     SCOPED(map_deinit) struct map namesakes = {0}, told = {0};
     TRY(find_namesakes(profile, catalog, &namesakes));
-    size_t warnings = 0;
+    size_t warnings = 0, unlisted = 0;
+    uint64_t unlisted_time = 0;
     bool advised[2] = {false, false};
     vector_each (module, &sampled) {
         size_t index = (size_t)(*module - profile->modules.items);
@@ -234,8 +247,16 @@ struct error *account_for_modules(struct profile *profile, const struct catalog 
         bool is_news =
             (*module)->kind != MODULE_ANONYMOUS || map_get(&told, (*module)->name) == NO_INDEX;
         TRY(map_put(&told, (*module)->name, 0));
-        TRY(give_account(&account, in_full && is_news, &warnings));
+        bool is_unlisted = sampled.count > MOST_LISTED && is_minor(&account);
+        unlisted += is_unlisted;
+        unlisted_time += is_unlisted ? (*module)->self : 0;
+        TRY(give_account(&account, in_full && is_news && !is_unlisted, &warnings));
     }
+    if (in_full && unlisted)
+        message_note("found the file of %zu more module%s (%.1f%% of the time); 'defprof report "
+                     "modules' lists all",
+                     unlisted, plural(unlisted),
+                     percent_of(unlisted_time, profile->totals.coverage.sampled));
     if (warnings <= MOST_MODULE_WARNINGS)
         return NULL;
     return profile_warn(profile, "%zu more modules have problems; see 'defprof report modules'",

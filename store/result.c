@@ -116,6 +116,22 @@ static struct error *refuse_file(const char *path)
                      path, buffer_text(&word));
 }
 
+static struct error *refuse_unmatched(const char *pattern)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    SCOPED(vector_deinit) text_vector names = {0};
+    SCOPED(buffer_deinit) struct buffer raw = {0}, word = {0};
+    struct error *error = error_new("there is no result named like %s here", pattern);
+    error_discard(directory_list(".", &arena, &names));
+    vector_each (name, &names) {
+        if (access(path_join(&raw, bytes_of_text(*name), RESULT_RAW), F_OK) != 0)
+            continue;
+        text_append_shell_word(&word, *name);
+        return error_advise(error, "name one, as in -r %s", buffer_text(&word));
+    }
+    return error_advise(error, "name one with -r, or make one with 'defprof collect'");
+}
+
 struct error *result_open(struct result *result, const char *name)
 {
     SCOPED(buffer_deinit) struct buffer scratch = {0};
@@ -124,9 +140,7 @@ struct error *result_open(struct result *result, const char *name)
     if (pattern.run) {
         uint64_t next = numbered_name_next(pattern);
         if (next == 0)
-            return error_new("there is no result named like %s here; name one with -r, or make one "
-                             "with 'defprof collect'",
-                             pattern.name);
+            return refuse_unmatched(pattern.name);
         result->path = numbered_name_format(pattern, next - 1, &scratch);
     }
     TRY(arena_keep_text(&result->arena, &result->path));

@@ -4,7 +4,6 @@ import os
 import pathlib
 import re
 import shlex
-import shutil
 import stat
 import sys
 import tarfile
@@ -19,7 +18,6 @@ from harness import (
     build,
     collect,
     finalize,
-    in_namespace,
     move,
     report,
     run,

@@ -199,6 +199,8 @@ def test_output_files_closed_pipes_and_full_disks(result):
         ("finalise", "did you mean 'finalize'"),
         ("report hotspot", "did you mean 'hotspots'"),
         ("report", "which report"),
+        ("diff -r a -r b", "use 'defprof report diff'"),
+        ("report hotspots -group-by line", "did you mean 'source-line'"),
         ("finalize -serch-dir x", "did you mean -search-dir"),
         ("finalize -jobs 0", "from 1 to"),
         ("finalize -r", "needs a value"),
