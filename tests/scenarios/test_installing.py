@@ -183,9 +183,10 @@ def test_the_tarball_holds_the_committed_files(here):
         pytest.skip("this is no git checkout")
     make("dist", f"RELEASE={here}")
     committed = run("git", "-C", ROOT, "ls-tree", "-r", "--name-only", "HEAD").stdout.splitlines()
-    with tarfile.open(f"defprof-{version()}.tar.gz") as tarball:
+    top = f"defprof-{version()}"
+    with tarfile.open(f"{top}.tar.gz") as tarball:
         names = {member.name for member in tarball if not member.isdir()}
-    assert names == {f"defprof-{version()}/{name}" for name in committed}
+    assert names == {f"{top}/{name}" for name in committed}
 
 
 def test_the_debian_package_does_the_main_job(here, monkeypatch):
