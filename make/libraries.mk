@@ -2,6 +2,10 @@
 
 PKG_CONFIG ?= pkg-config
 ELFUTILS_FLOOR := 0.188
+# conda's pkg-config would look for the libraries there, and not in its environment.
+ifeq ($(origin PREFIX),command line)
+unexport PREFIX
+endif
 
 # Without it, kernel events are collected but not decoded. TRACEEVENT= leaves it out.
 ifeq ($(origin TRACEEVENT),undefined)
