@@ -19,13 +19,17 @@ struct counterparts {
      */
     struct pool stems;
     text_vector whole_names;
+    /* Source files, by "result path", and the path that each has in the first result. */
+    struct pool moved_files;
+    text_vector first_paths;
 };
 
 MUST_CHECK struct error *counterparts_init(struct counterparts *counterparts,
                                            const struct named_result *results, size_t count);
 /*
  * A renamed program gets its name in the first result. A static function has no parameters in its
- * name where it was inlined, and gets those that it has elsewhere.
+ * name where it was inlined, and gets those that it has elsewhere. A source file of another build
+ * tree gets its path in the first result.
  */
 MUST_CHECK struct error *counterparts_rename(struct counterparts *counterparts, size_t result,
                                              enum key key, const char **name);

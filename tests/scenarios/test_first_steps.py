@@ -46,3 +46,13 @@ def test_finalize_sums_up_the_many_modules_that_took_no_time():
     assert re.findall(r"(\w+\.so) \(", messages) == ["libhot.so", "libstep4.so"]
     assert int(re.search(r"found the file of (\d+) more modules", messages)[1]) >= 8
     assert sum(row["module"].startswith("libstep") for row in report("modules")) == 9
+
+
+def test_lines_are_compared_across_build_trees(here):
+    for tree in ("old", "new"):
+        collect(build_in(tree), 0.05, result=f"{tree}.res")
+    rows = report("diff", "-r", "new.res", "-group-by", "source-line", result="old.res")
+    ours = [row for row in rows if row["source_file"].endswith("known.c")]
+    assert {row["source_file"] for row in ours} == {f"{here}/old/src/known.c"}
+    hottest = max(ours, key=lambda row: row["a_seconds"])
+    assert hottest["a_seconds"] and hottest["b_seconds"]
