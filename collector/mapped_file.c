@@ -77,18 +77,18 @@ static bool try_route(struct search *search, const char *route)
     return !error_discard(error);
 }
 
-/* For a memfd or a deleted file that the process still has open. */
-static bool try_descriptors(struct search *search)
+/* For a memfd or a deleted file that a process still has open. */
+static bool try_descriptors(struct search *search, uint32_t pid)
 {
     SCOPED(buffer_deinit) struct buffer route = {0};
     SCOPED(close_directory)
-    DIR *listing = opendir(buffer_format(&route, "/proc/%u/fd", search->pid));
+    DIR *listing = opendir(buffer_format(&route, "/proc/%u/fd", pid));
     for (const struct dirent *entry; (entry = directory_next(listing));) {
         char target[PATH_MAX];
         ssize_t size = readlinkat(dirfd(listing), entry->d_name, target, sizeof(target));
         if (size > 0 &&
             bytes_equal(bytes_at(target, (size_t)size), bytes_of_text(search->report->path)) &&
-            try_route(search, buffer_format(&route, "/proc/%u/fd/%s", search->pid, entry->d_name)))
+            try_route(search, buffer_format(&route, "/proc/%u/fd/%s", pid, entry->d_name)))
             return true;
     }
     return false;
@@ -103,7 +103,9 @@ struct error *mapped_file_open(uint32_t pid, const struct mapping_report *report
                  try_route(&search, report->path) ||
                  try_route(&search, buffer_format(&route, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
                                                   pid, report->start, report->end)) ||
-                 try_descriptors(&search);
+                 try_descriptors(&search, pid) ||
+                 /* A static collector holds its runtime. */
+                 try_descriptors(&search, (uint32_t)getpid());
     int cause = search.refusal ? search.refusal->number : ENOENT;
     /* Last, because it says nothing about why a library could not be opened. */
     found = found || try_route(&search, buffer_format(&route, "/proc/%u/exe", pid));

@@ -8,7 +8,7 @@ PACKAGE_FILES := $(wildcard python/defprof/*.py) python/defprof/py.typed
 DOCUMENTS := README.md LICENSE $(wildcard docs/*.md docs/*.png examples/*/*.*)
 MANUAL := share/man/man1
 PRODUCTS += $(shell find include -type f) \
-	$(and $(FORTRAN),$(wildcard include/defprof/defprof.f90),include/defprof.mod) \
+	$(if $(FORTRAN),include/defprof.mod) \
 	$(patsubst packaging/%.in,lib/pkgconfig/%,$(wildcard packaging/*.pc.in)) \
 	$(PACKAGE_FILES:python/%=lib/python3/site-packages/%) \
 	$(DOCUMENTS:%=share/doc/defprof/%) \

@@ -1,8 +1,10 @@
 # What is handed to others. Each is left in $(RELEASE).
 
 RELEASE = $(BUILD)/release
+# The runtime that the static collector carries. One from an older system serves older nodes.
+STATIC_RUNTIME = $(RUNTIME)
 
-.PHONY: dist deb
+.PHONY: dist deb static
 
 dist:
 	@[ -e .git ] || { echo "make dist needs a git checkout" >&2; exit 1; }
@@ -14,3 +16,13 @@ deb: all
 	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
 	$(MAKE) -s -o all install DESTDIR="$$stage/debian/defprof" PREFIX=/usr >/dev/null; \
 	packaging/debian/pack "$$stage" $(VERSION) $(RELEASE)
+
+# The linker warns of glibc's dlopen and name lookups, which libcrypto mentions and SHA-256 never
+# reaches, so it is heard only if it fails.
+static: $(COLLECTOR_PARTS) $(STATIC_RUNTIME)
+	@mkdir -p $(RELEASE)
+	@messages=$$($(CC) $(CFLAGS) $(LDFLAGS) -static -DRUNTIME_FILE='"$(STATIC_RUNTIME)"' \
+		collector/receiver/carried_bytes.S $(COLLECTOR_PARTS) -o $(RELEASE)/defprof-collect -pthread \
+		$(shell $(PKG_CONFIG) --static --libs $(COLLECTOR_PACKAGES)) 2>&1) \
+		|| { echo "$$messages" >&2; echo "make static needs the libraries' .a files" >&2; exit 1; }
+	@echo "Made $(RELEASE)/defprof-collect"

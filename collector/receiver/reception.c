@@ -7,6 +7,7 @@
 #include "base/local_socket.h"
 #include "base/path.h"
 #include "base/scope.h"
+#include "collector/receiver/carried_runtime.h"
 
 enum {
     /* These bound what strangers can make us hold and do. */
@@ -29,14 +30,14 @@ static struct error *find_library(struct buffer *path)
 static struct error *name_library(struct reception *reception, struct preload *preload)
 {
     SCOPED(buffer_deinit) struct buffer path = {0};
-    TRY(find_library(&path));
+    TRY(carried_runtime_exists() ? carried_runtime_open(&reception->library) : find_library(&path));
     /* LD_PRELOAD has no way to quote its separators. */
-    if (strpbrk(buffer_text(&path), " :$") || path.size >= sizeof(preload->library)) {
+    if (strpbrk(buffer_text(&path), " :$") || path.size >= sizeof(preload->library))
         reception->library = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);
+    if (reception->library >= 0)
         buffer_format(&path, "/proc/%d/fd/%d", getpid(), reception->library);
-    }
     snprintf(preload->library, sizeof(preload->library), "%s", buffer_text(&path));
-    return NULL;
+    return carried_runtime_exists() ? carried_runtime_try(preload->library) : NULL;
 }
 
 static bool wake_for(const struct reception *reception, int socket)

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "collector/runtime/runtime.h"
@@ -14,6 +16,8 @@
 #define CONNECTION RUNTIME_CONNECTION_VARIABLE "="
 
 static char library[PATH_MAX];
+/* What that named at the start, if it is a descriptor of the collector; otherwise zeroed. */
+static struct stat lent_library;
 /* Empty unless this process belongs to a collection. */
 static char connection_variable[sizeof(CONNECTION) + RUNTIME_LONGEST_CONNECTION];
 
@@ -25,6 +29,25 @@ const char *environment_library(void)
         (*own.dli_fname == '/' || !realpath(own.dli_fname, library)))
         snprintf(library, sizeof(library), "%s", own.dli_fname);
     return library;
+}
+
+/* Past the wrapper, which would trace the call as the program's. */
+DECLARE_NEXT(faccessat)
+
+static bool stat_library(struct stat *status)
+{
+    return syscall(SYS_newfstatat, AT_FDCWD, library, status, 0) == 0;
+}
+
+/* A program may outlive the collector, whose pid, and so that path, then goes to a stranger. */
+static bool library_is_usable(void)
+{
+    struct stat now;
+    if (text_starts_with(library, "/proc/") &&
+        !(stat_library(&now) && now.st_dev == lent_library.st_dev &&
+          now.st_ino == lent_library.st_ino))
+        return false;
+    return next_faccessat()(AT_FDCWD, library, R_OK, AT_EACCESS) == 0;
 }
 
 /* The position of a variable, or of the end. */
@@ -50,7 +73,8 @@ void environment_adopt(const char *text, struct runtime_connection *connection)
     for (size_t index = 0; index < COUNT_OF(numbers); index++)
         numbers[index] = strtoull(rest + (*rest == ','), &rest, 16);
     memcpy(connection, numbers, sizeof(*connection));
-    environment_library();
+    if (text_starts_with(environment_library(), "/proc/"))
+        stat_library(&lent_library);
 }
 
 const char *environment_data_directories(void)
@@ -88,9 +112,6 @@ static size_t count_of(char *const *variables)
     return count;
 }
 
-/* Past the wrapper, which would trace the call as the program's. */
-DECLARE_NEXT(faccessat)
-
 size_t environment_room(char *const *variables)
 {
     size_t count = count_of(variables), preload = find(variables, PRELOAD);
@@ -98,8 +119,7 @@ size_t environment_room(char *const *variables)
      * Another collector may be starting its own target. And where the library cannot be read, as
      * after chroot, the loader would print a complaint.
      */
-    if (!*connection_variable || find(variables, CONNECTION) < count ||
-        next_faccessat()(AT_FDCWD, library, R_OK, AT_EACCESS) != 0)
+    if (!*connection_variable || find(variables, CONNECTION) < count || !library_is_usable())
         return 1;
     size_t text =
         sizeof(PRELOAD) + strlen(library) + (preload < count ? strlen(variables[preload]) : 0);

@@ -4,6 +4,7 @@ import os
 import pathlib
 import re
 import shlex
+import shutil
 import stat
 import sys
 import tarfile
@@ -16,6 +17,7 @@ from harness import (
     UNPRIVILEGED,
     assert_known_is_named,
     build,
+    build_library,
     collect,
     finalize,
     move,
@@ -201,3 +203,76 @@ def test_the_debian_package_does_the_main_job(here, monkeypatch):
     monkeypatch.setenv("PATH", f"{here}/root/usr/bin:/usr/bin:/bin")
     monkeypatch.setenv("DEFPROF_SAMPLER", "timer")
     do_the_main_job()
+
+
+@pytest.fixture(scope="module")
+def single_file(installed):
+    make("static", f"RELEASE={installed}/single")
+    return installed / "single/defprof-collect"
+
+
+def test_the_static_collector_needs_nothing_beside_it(single_file, sampler, here, monkeypatch):
+    assert "no dynamic section" in run("readelf", "-d", single_file).stdout
+    assert os.listdir(single_file.parent) == ["defprof-collect"]
+    build("app")
+    script = 'env | grep -c "LD_PRELOAD\\|DEFPROF_CONN"; ./app 0.2'
+    shutil.copy(BUILD / "bin/defprof", here)
+    (here / "defprof-collect").symlink_to(single_file)
+    monkeypatch.setenv("PATH", f"{here}:/usr/bin:/bin")
+    done = collect("sh", "-c", script, options=["-io"], user=UNPRIVILEGED)
+    assert done.stdout.split()[0] == "0"
+    finalize("-strict")
+    assert_known_is_named()
+    assert report("summary")["sampler"] == sampler
+    assert not [row for row in report("hotspots") if "defprof" in row["module"]]
+
+
+def test_a_runtime_that_the_node_cannot_load_is_refused_before_the_program_starts(here):
+    """It asks for a version of the C library that none has."""
+    runtime = (BUILD / "lib/libdefprof-runtime.so").read_bytes()
+    pathlib.Path("future.so").write_bytes(runtime.replace(b"GLIBC_2.17\0", b"GLIBC_9.99\0"))
+    make("static", f"RELEASE={here}", f"STATIC_RUNTIME={here}/future.so")
+    done = run("./defprof-collect", "-sampler", "timer", "--", "touch", "ran", status=125)
+    assert "GLIBC_9.99" in done.stderr and "STATIC_RUNTIME" in done.stderr
+    assert not os.path.exists("ran")
+    run("./defprof-collect", "-sampler", "perf", "--", "touch", "ran")
+    assert os.path.exists("ran")
+
+
+SWAP_THE_RUNTIME = """
+import os, subprocess, sys
+lent = os.open(sys.argv[1], os.O_RDONLY)
+initial = dict(entry.split("=", 1) for entry in open("/proc/self/environ").read().split("\\0")[:-1])
+initial["LD_PRELOAD"] = f"/proc/{os.getpid()}/fd/{lent}"
+script = "for turn in 1 2; do grep -c 'runtime.so$\\\\|other.so$' /proc/self/maps; read x; done"
+shell = subprocess.Popen(["sh", "-c", script], env=initial, stdin=-1, stdout=-1, text=True)
+print(shell.stdout.readline())
+os.dup2(os.open("other.so", os.O_RDONLY), lent)
+print(shell.communicate("\\n")[0])
+"""
+
+
+def test_a_descriptor_that_no_longer_holds_the_runtime_is_not_preloaded(installed):
+    """As when a program outlives the static collector, and another process gets its pid."""
+    build_library("other.so")
+    runtime = installed / "lib/libdefprof-runtime.so"
+    done = collect(sys.executable, "-c", SWAP_THE_RUNTIME, runtime, options=["-sampler", "timer"])
+    before, after = map(int, done.stdout.split())
+    assert before > 0 and after == 0
+
+
+def test_a_program_with_regions_builds_through_pkg_config(prefix, here, monkeypatch):
+    monkeypatch.setenv("PKG_CONFIG_PATH", f"{prefix}/lib/pkgconfig")
+    (here / "app.c").write_text(
+        '#include <defprof/annotate.h>\nint main(void) { DEFPROF_REGION("all"); return 0; }'
+    )
+    flags = run("pkg-config", "--cflags", "--libs", "libdefprof-runtime").stdout.split()
+    run(
+        prefix / "bin/defprof",
+        "collect",
+        "-r",
+        "res",
+        "--",
+        build("app", str(here / "app.c"), *flags),
+    )
+    assert [(row["region"], row["count"]) for row in report("regions")] == [("all", 1)]
