@@ -98,13 +98,14 @@ _defprof() {
     esac
 
     # Bash makes a word of each "=" and ":", so one value may be several words.
-    local word value='' operands=0 is_joined=''
+    local word value='' last_value='' operands=0 is_joined=''
     for (( ; position < COMP_CWORD; position++)); do
         word=${COMP_WORDS[position]}
         if [[ $word == [=:] ]]; then
             is_joined=yes
+            [[ $word$last_value != :DIR:* ]] || value=DIR:
         elif [ -n "$value$is_joined" ]; then
-            value='' is_joined=''
+            last_value=$value value='' is_joined=''
         elif [[ $word == -?* && $word != -- ]]; then
             value=$(_defprof_value_of "$word")
         elif [ "$command" = collect ]; then

@@ -142,8 +142,8 @@ def test_each_command_has_a_page_with_all_its_options(prefix):
 
 
 def completions(prefix, line):
-    """Splits the line as bash does, where each "=" is a word."""
-    words = re.findall(r"=|[^ =]+", line) + [""] * line.endswith(" ")
+    """Splits the line as bash does, where each "=" and ":" is a word."""
+    words = re.findall(r"[=:]|[^ =:]+", line) + [""] * line.endswith(" ")
     script = f"""
         . {prefix}/share/bash-completion/completions/{words[0]}
         COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
@@ -173,6 +173,7 @@ def test_completion_knows_commands_options_and_values(prefix, here):
         "defprof extract res.": ["res.tar.zst"],
         "defprof-collect -sampler ": ["auto", "perf", "timer"],
         "defprof collect -r res -- defprof-c": ["defprof-collect"],
+        "defprof collect -data-dir res:res:r": ["res"],
         "defprof collect ./app -freq": [],
         "defprof-mpi finalize -stri": ["-strict"],
         "defprof nonsense -": [],
