@@ -49,6 +49,7 @@ static __attribute__((noinline)) void publish(struct runtime_slot *slot, any_fun
     else
         sp -= sizeof(void *);
     registers_set(&slot->registers, architecture.sp, sp);
+    registers_set(&slot->registers, architecture.fp, CALLERS_FRAME_POINTER);
     registers_set(&slot->registers, architecture.pc, (uint64_t)function);
     slot->size = sampling_copy_stack(slot->stack, sp, sizeof(slot->stack));
     atomic_store_explicit(&slot->sequence, slot->sequence | 1, memory_order_release);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/syscall.h>
 
 #include "collector/runtime/files.h"
 #include "collector/runtime/io.h"
@@ -20,10 +21,11 @@
 #define READS EVENT_READS
 #define WRITES EVENT_WRITES
 
-#define DEFINE_WRAPPER(symbol, version)                                                            \
-    DECLARE_NEXT_AS(any_function, symbol, version)                                                 \
+#define DEFINE_WRAPPER_OR(symbol, version, substitute)                                             \
+    DECLARE_NEXT_OR(any_function, symbol, version, substitute)                                     \
     EXPORTED any_function wrap_##symbol __asm__(#symbol);                                          \
     long wrap_##symbol(long a, long b, long c, long d, long e, long f)
+#define DEFINE_WRAPPER(symbol, version) DEFINE_WRAPPER_OR(symbol, version, NULL)
 
 /* Apart from the wrapper, which then needs no frame and ends in a jump when nothing is traced. */
 static __attribute__((noinline)) long trace(long a, long b, long c, long d, long e, long f,
@@ -56,6 +58,24 @@ static __attribute__((noinline)) long trace(long a, long b, long c, long d, long
 /* As programs that were built before glibc 2.33 call them, with a version first. */
 #define WRAP_OLD_STAT(symbol, version, ...)                                                        \
     WRAP_VERSION(symbol, version, __VA_ARGS__) WRAP_VERSION(symbol##64, version, __VA_ARGS__)
+/*
+ * Before 2.33 these were linked into each program, so there is no next one. A runtime that is built
+ * there still needs them, for programs on later systems. The rest are the system call's arguments.
+ */
+#define WRAP_NEW_STAT_AS(symbol, name, subject)                                                    \
+    DEFINE_WRAPPER_OR(symbol, "", bare_##name)                                                     \
+    {                                                                                              \
+        static struct io_call call = {#name, subject};                                             \
+        PASS_ON(symbol, call, true);                                                               \
+    }
+#define UNUSED __attribute__((unused))
+#define WRAP_NEW_STAT(name, subject, ...)                                                          \
+    static long bare_##name(long a, long b, UNUSED long c, UNUSED long d, UNUSED long e,           \
+                            UNUSED long f)                                                         \
+    {                                                                                              \
+        return syscall(__VA_ARGS__);                                                               \
+    }                                                                                              \
+    WRAP_NEW_STAT_AS(name, name, subject) WRAP_NEW_STAT_AS(name##64, name, subject)
 #define WRAP_UNLOCKED(name, ...) WRAP(name, __VA_ARGS__) WRAP_AS(name##_unlocked, name, __VA_ARGS__)
 
 /* clang-format off */
@@ -99,13 +119,10 @@ WRAP_64(truncate, ON_PATH)
 WRAP_64(fallocate, ON_DESCRIPTOR)
 WRAP_64(posix_fallocate, ON_DESCRIPTOR, 0, GIVES_CODE)
 
-/* Where the C library has no such function, a program that links the runtime must not find one. */
-#if __GLIBC_PREREQ(2, 33)
-WRAP_64(stat, ON_PATH)
-WRAP_64(lstat, ON_PATH)
-WRAP_64(fstat, ON_DESCRIPTOR)
-WRAP_64(fstatat, ON_PATH_AT)
-#endif
+WRAP_NEW_STAT(stat, ON_PATH, SYS_newfstatat, AT_FDCWD, a, b, 0)
+WRAP_NEW_STAT(lstat, ON_PATH, SYS_newfstatat, AT_FDCWD, a, b, AT_SYMLINK_NOFOLLOW)
+WRAP_NEW_STAT(fstat, ON_DESCRIPTOR, SYS_fstat, a, b)
+WRAP_NEW_STAT(fstatat, ON_PATH_AT, SYS_newfstatat, a, b, c, d)
 WRAP_OLD_STAT(__xstat, FIRST_VERSION, stat, ON_PATH, 1)
 WRAP_OLD_STAT(__lxstat, FIRST_VERSION, lstat, ON_PATH, 1)
 WRAP_OLD_STAT(__fxstat, FIRST_VERSION, fstat, ON_DESCRIPTOR, 1)
@@ -175,6 +192,7 @@ WRAP(putchar, ON_STANDARD_OUTPUT, 0, GIVES_LETTER, 0, EVENT_STDIO | WRITES)
 WRAP_FCNTL(fcntl)
 WRAP_FCNTL(fcntl64)
 
+/* Where the C library has no such function, a program that links the runtime must not find one. */
 #if __GLIBC_PREREQ(2, 34)
 DEFINE_WRAPPER(close_range, "")
 {

@@ -154,6 +154,7 @@ static __attribute__((noinline)) bool copy_stack(const struct runtime_event *eve
     struct runtime_sample *sample = mempcpy(reservation.record + 1, event, sizeof(*event));
     *sample = (struct runtime_sample){0};
     registers_set(&sample->registers, architecture.sp, sp);
+    registers_set(&sample->registers, architecture.fp, CALLERS_FRAME_POINTER);
     registers_set(&sample->registers, architecture.pc, (uint64_t)__builtin_return_address(0));
     sampling_copy_stack((uint8_t *)(sample + 1), sp, size);
     record_commit(reservation);

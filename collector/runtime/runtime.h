@@ -15,6 +15,9 @@
 /* Reached without a call, which might allocate. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
+/* The caller's frame pointer register. Under clang, its unwind rule rests on that, not on sp. */
+#define CALLERS_FRAME_POINTER (*(const uint64_t *)__builtin_frame_address(0))
+
 /* Most wrapped functions take at most six integers or pointers, which pass through as they are. */
 typedef long any_function(long, long, long, long, long, long);
 
@@ -26,18 +29,19 @@ void *next_function(const char *name, const char *version);
  * signal handler, so each file does that for its own in a constructor. Where glibc has several
  * versions of one, dlsym before 2.36 gives the oldest, so the version has to be named.
  */
-#define DECLARE_NEXT_AS(type, name, version)                                                       \
+#define DECLARE_NEXT_OR(type, name, version, substitute)                                           \
     static __typeof__(type) *next_##name(void)                                                     \
     {                                                                                              \
         static void *_Atomic found;                                                                \
         if (!found)                                                                                \
-            found = next_function(#name, version);                                                 \
+            found = next_function(#name, version) ?: (void *)(substitute);                         \
         return (void *)found;                                                                      \
     }                                                                                              \
     __attribute__((constructor)) static void find_##name(void)                                     \
     {                                                                                              \
         next_##name();                                                                             \
     }
+#define DECLARE_NEXT_AS(type, name, version) DECLARE_NEXT_OR(type, name, version, NULL)
 #define DECLARE_NEXT(name) DECLARE_NEXT_AS(name, name, "")
 
 /* What is copied where the top of a stack is not known, or of each end if it does not all fit. */
