@@ -176,7 +176,8 @@ static struct error *visit_source(struct search_request *request, const char *pa
     return NULL;
 }
 
-static struct error *pack_source(struct packer *packer, const char *path, bool *was_found)
+static struct error *pack_source(struct packer *packer, const char *path,
+                                 const struct profile_module *module, bool *was_found)
 {
     uint32_t id;
     TRY(pool_find(&packer->contents->manifest.names,
@@ -185,7 +186,8 @@ static struct error *pack_source(struct packer *packer, const char *path, bool *
     if (*was_found)
         return NULL;
     struct source_search search = {{{&path, 1}, .visit = visit_source}};
-    struct error *error = search_expected_places(&packer->search, &search.request);
+    struct error *error =
+        source_search_expected(&packer->search, packer->packing->profile, module, &search.request);
     *was_found = search.request.is_done;
     if (!error && *was_found)
         error = bundle_add_file(packer->contents, buffer_text(&packer->name),
@@ -194,20 +196,33 @@ static struct error *pack_source(struct packer *packer, const char *path, bool *
     return error;
 }
 
+/* Gives each source file once, and a module that was compiled from it. */
+static struct error *list_sources(const struct profile *profile, number_vector *files,
+                                  struct map *modules)
+{
+    vector_each (frame, &profile->frames)
+        for (uint32_t id = frame->place; id != NO_INDEX; id = profile->places.items[id].caller) {
+            uint32_t file = profile->places.items[id].file;
+            if (file && map_get(modules, file) == NO_INDEX)
+                TRY(map_put(modules, file, frame->module) ?: vector_push(files, file));
+        }
+    numbers_sort_unique(files);
+    return NULL;
+}
+
 static struct error *pack_sources(struct packer *packer)
 {
     const struct profile *profile = packer->packing->profile;
     SCOPED(vector_deinit) number_vector files = {0};
     SCOPED(buffer_deinit) struct buffer examples = {0};
-    vector_each (place, &profile->places)
-        if (place->file)
-            TRY(vector_push(&files, place->file));
-    numbers_sort_unique(&files);
+    SCOPED(map_deinit) struct map modules = {0};
+    TRY(list_sources(profile, &files, &modules));
     size_t missing = 0;
     vector_each (file, &files) {
         const char *path = profile_text(profile, (uint32_t)*file);
         bool was_found;
-        TRY(pack_source(packer, path, &was_found));
+        TRY(pack_source(packer, path, vector_at(&profile->modules, map_get(&modules, *file)),
+                        &was_found));
         if (!was_found && missing++ < MOST_NAMED_SOURCES)
             buffer_printf(&examples, "\n%s", path);
     }

@@ -111,18 +111,22 @@ static struct error *visit(struct search_request *request, const char *path,
     return NULL;
 }
 
-/* Where the file is if it moved as its module did, in one tree. */
-static struct error *follow_module(struct hunt *hunt, const char *ran_at, const char *found_at)
+struct error *source_search_expected(struct search *search, const struct profile *profile,
+                                     const struct profile_module *module,
+                                     struct search_request *request)
 {
+    TRY(search_expected_places(search, request));
+    const char *ran_at = profile_text(profile, module->path);
+    const char *found_at = profile_text(profile, module->resolved_path);
     struct bytes old_top = bytes_of_text(ran_at), new_top = bytes_of_text(found_at);
     for (size_t parts = shared_parts(ran_at, found_at); parts; parts--) {
         old_top.size = (size_t)((char *)memrchr(ran_at, '/', old_top.size) - ran_at);
         new_top.size = (size_t)((char *)memrchr(found_at, '/', new_top.size) - found_at);
     }
     SCOPED(buffer_deinit) struct buffer moved = {0};
-    const char *rest = path_after(hunt->path, old_top);
-    return rest && !hunt->request.is_done
-               ? visit(&hunt->request, path_join(&moved, new_top, rest), ROUTE_FILE)
+    const char *rest = path_after(*request->paths.items, old_top);
+    return rest && !request->is_done
+               ? request->visit(request, path_join(&moved, new_top, rest), ROUTE_FILE)
                : NULL;
 }
 
@@ -159,9 +163,7 @@ struct error *source_read(struct search *search, const char *result_path,
               ROUTE_FILE));
     /* A copy in the result is as new as its unpacking. */
     bool is_archived = hunt.found.size;
-    TRY(search_expected_places(search, &hunt.request));
-    TRY(follow_module(&hunt, profile_text(profile, module->path),
-                      profile_text(profile, module->resolved_path)));
+    TRY(source_search_expected(search, profile, module, &hunt.request));
     hunt.is_by_name = true;
     TRY(search_everywhere(search, &hunt.request));
     if (!hunt.found.size) {

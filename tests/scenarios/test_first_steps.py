@@ -21,6 +21,8 @@ def test_sources_that_moved_with_their_binary_need_no_option():
     assert "-search-dir DIR\n" not in finalize("-search-dir", "home").stderr
     done = run("defprof", "report", "source", "-r", "res", "-function", "heavy")
     assert "BURN(HEAVY_PARTS" in done.stdout and "known.c" not in done.stderr
+    run("defprof", "archive", "-r", "res", "-o", "b", "-with", "sources", "-search-dir", "home")
+    assert "/known.c\n" in run("tar", "-tf", "b").stdout
 
 
 def test_a_result_with_a_name_of_its_own_is_pointed_out():
