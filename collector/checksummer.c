@@ -30,9 +30,11 @@ struct checksum_job {
 /* A descriptor survives a rename, but not an overwrite. */
 static struct error *check_unchanged(const struct checksum_job *job, struct stat *now)
 {
-    return fstat(job->descriptor, now) != 0 || !file_unchanged(&job->status, now)
-               ? error_new("it was overwritten while the program ran")
-               : NULL;
+    if (fstat(job->descriptor, now) != 0)
+        return error_system(errno, "the collector could not read it");
+    return file_unchanged(&job->status, now)
+               ? NULL
+               : error_new("it was overwritten while the program ran");
 }
 
 static struct error *compute(struct checksum_job *job, const atomic_bool *cancelled)
@@ -70,7 +72,8 @@ static void run(void *context, struct job *any)
     bool keeps =
         (checksummer->keeps_all && *job->path == '/') || text_starts_with(job->path, "/memfd:");
     bool may_give_up = job->build_id.size && !keeps;
-    job->error = obtain(checksummer, job, may_give_up ? &checksummer->out_of_time : NULL);
+    job->error =
+        job->error ?: obtain(checksummer, job, may_give_up ? &checksummer->out_of_time : NULL);
     if (!job->error && keeps)
         job->copy_error =
             keep_binary(checksummer->keep_in,
@@ -102,6 +105,8 @@ struct error *checksummer_request(struct checksummer *checksummer, struct module
         return &error_no_memory;
     job->module = module;
     job->descriptor = fcntl(module->file.descriptor, F_DUPFD_CLOEXEC, 0);
+    if (job->descriptor < 0)
+        job->error = error_system(errno, "the collector could not read it");
     job->status = module->file.status;
     job->build_id = module->record.identity.build_id;
     job->path = module->record.identity.path;
