@@ -171,7 +171,7 @@ static struct error *read_dialect(const struct dialect *dialect, struct rank_var
         variables->local_ranks = MIN(variables->local_ranks, variables->ranks);
     variables->is_key_unique = variables->key.size;
     if (!variables->is_key_unique)
-        buffer_put(&variables->key, value_of("SLURM_JOB_ID") ?: value_of("PBS_JOBID") ?: "");
+        buffer_put(&variables->key, value_of("SLURM_JOB_ID") ?: value_of("PBS_JOBID") ?: value_of("LSB_JOBID") ?: "");
     return buffer_status(&variables->key);
 }
 

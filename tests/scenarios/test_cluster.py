@@ -37,6 +37,7 @@ PLACES = {
     f"{HYDRA} I_MPI_HYDRA_UUID=9d-26": (5, 9, 3, "9d-26"),
     f"{STEP} {HYDRA}": (5, 9, 3, "7"),
     f"{HYDRA} PBS_JOBID=4.head": (5, 9, 3, "4.head"),
+    f"{HYDRA} LSB_JOBID=81": (5, 9, 3, "81"),
     "PMI_ID=5 MPI_LOCALNRANKS=3": (5, 6, 3, ""),
     f"{STEP} SLURM_PROCID=5 SLURM_NODEID=2": (5, 7, 2, "7.2"),
     f"{STEP} SLURM_PROCID=6 SLURM_NODEID=3 PMI_RANK=6 PMI_SIZE=7": (6, 7, 1, "7.2"),
