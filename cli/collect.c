@@ -6,15 +6,11 @@
 #include "base/vector.h"
 #include "cli/commands.h"
 
-enum {
-    EXIT_NEVER_STARTED = 125
-};
-
 struct error *command_collect(char *const *arguments, int *status)
 {
     SCOPED(buffer_deinit) struct buffer program = {0};
     SCOPED(vector_deinit) text_vector words = {0};
-    *status = EXIT_NEVER_STARTED;
+    *status = EXIT_COLLECTOR_FAILED;
     TRY(path_of_sibling(&program, "defprof-collect"));
     TRY(vector_push(&words, buffer_text(&program)));
     do

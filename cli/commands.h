@@ -1,14 +1,7 @@
 /* The subcommands. Each is in a file of its own, and parses, calls and prints. */
 #pragma once
 
-#include "base/error.h"
-
-enum exit_status {
-    EXIT_DONE,
-    EXIT_FAILED,
-    EXIT_USAGE,
-    EXIT_UNRESOLVED
-};
+#include "base/exit_status.h"
 
 /* `arguments` follow the subcommand's name and end with NULL. The status starts as EXIT_DONE. */
 typedef struct error *command_function(char *const *arguments, int *status);

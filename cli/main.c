@@ -126,8 +126,7 @@ int main(int count, char **arguments)
     /* A reader such as `head` has seen enough. */
     if (error && error->number == EPIPE)
         error_clear(&error);
-    if (error && status == EXIT_DONE)
-        status = error->usage ? EXIT_USAGE : EXIT_FAILED;
+    status = exit_status_after(error, status);
     message_error(error);
     return status;
 }

@@ -4,15 +4,8 @@
 
 #include <signal.h>
 
-#include "base/error.h"
+#include "base/exit_status.h"
 #include "collector/channel.h"
-
-/* The exit statuses of env(1), for a program that never started. */
-enum {
-    EXIT_COLLECTOR_FAILED = 125,
-    EXIT_CANNOT_EXECUTE = 126,
-    EXIT_NOT_FOUND = 127
-};
 
 /* What the launcher changes about itself, and the target has to get back. */
 struct inherited_signals {

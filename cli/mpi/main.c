@@ -93,8 +93,7 @@ int main(int count, char **arguments)
     signal(SIGCHLD, SIG_DFL);
     int status = EXIT_DONE;
     struct error *error = run(&transport, arguments + (count > 0), &status);
-    if (error && status == EXIT_DONE)
-        status = error->usage ? EXIT_USAGE : EXIT_FAILED;
+    status = exit_status_after(error, status);
     message_error(error);
     fflush(stdout);
     mpi_finish();
