@@ -189,6 +189,7 @@ static bool is_minor(const struct account *account)
     bool has_stale_debug_file =
         module->detail < DETAIL_SOME_LINES && pool_count(&account->names->location.refusals);
     return module->grade >= GRADE_BUILD_ID && !module->remark && !has_stale_debug_file &&
+           !*account->host &&
            percent_of(module->self, account->profile->totals.coverage.sampled) < MINOR_PERCENT;
 }
 
