@@ -60,6 +60,8 @@ static size_t end_of_run(const struct observation *all, size_t first, size_t cou
 /* Each ring and each process gives its own in order, so there are few runs, however long. */
 static void merge_runs(struct observation *all, size_t count)
 {
+    if (count < 2 || end_of_run(all, 0, count) == count)
+        return;
     SCOPED(free_pointer) struct observation *spare = malloc(count * sizeof(*all));
     if (!spare) {
         qsort(all, count, sizeof(*all), compare_observations);
@@ -93,7 +95,7 @@ void batch_settle(struct batch *batch, size_t first)
         kept++;
     }
     batch->observations.count = kept;
-    if (kept > first + 1 && end_of_run(all, first, kept) < kept)
+    if (kept > first)
         merge_runs(all + first, kept - first);
 }
 

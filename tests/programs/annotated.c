@@ -132,7 +132,7 @@ static void stall(void)
     size_t size = (size_t)getpagesize();
     pages = mmap(NULL, 2 * size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(pages, 1, PROT_NONE);
-    signal(SIGSEGV, let_overtake);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = let_overtake}, NULL);
     pthread_barrier_init(&meeting, NULL, 2);
     pthread_create(&overtaker, NULL, overtake, NULL);
     pthread_barrier_wait(&meeting);

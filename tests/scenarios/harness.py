@@ -24,6 +24,8 @@ NO_BUILD_ID = "-Wl,--build-id=none"
 FIXED_BUILD_ID = "-Wl,--build-id=0x1122334455667788"
 CLOCK_MONOTONIC_COARSE = 6
 OUTER = ["main", "outer"]
+# A shell command that takes the raw file past 4 KiB.
+OUTGROW_A_PAGE = "for each in $(seq 150); do env true; done"
 BOTH_SAMPLERS = pytest.mark.usefixtures("sampler")
 ONLY_PERF = pytest.mark.parametrize("sampler", ["perf"], indirect=True)
 ONLY_TIMER = pytest.mark.parametrize("sampler", ["timer"], indirect=True)

@@ -11,6 +11,7 @@ import raw_format
 from harness import (
     FIXED_BUILD_ID,
     NO_BUILD_ID,
+    OUTGROW_A_PAGE,
     UNPRIVILEGED,
     build,
     build_library,
@@ -232,7 +233,7 @@ def test_what_sigkill_strands_can_be_copied_back():
 def test_one_full_disk_loses_nothing_of_a_staged_run(node, full):
     inside, memory = node
     stage, result = ("/dev/shm", "res") if full == "stage" else ("stage", "/dev/shm/res")
-    script = f"cat /dev/zero >/dev/shm/filler; {build('app')} 0.01; exit 5"
+    script = f"cat /dev/zero >/dev/shm/filler; {OUTGROW_A_PAGE}; {build('app')} 0.01; exit 5"
     prefix, options = [*inside, *rank_of(0, 1)], ["-stage-dir", stage]
     done = run_rank(prefix, "sh", "-c", script, result=result, options=options, status=5)
     if full == "result":

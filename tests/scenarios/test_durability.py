@@ -12,6 +12,7 @@ import pytest
 import raw_format
 from harness import (
     BUILD,
+    OUTGROW_A_PAGE,
     assert_known_is_named,
     build,
     child_named,
@@ -145,7 +146,7 @@ def disk():
 @pytest.mark.parametrize("spare_pages", [0, 1])
 def test_collect_on_a_full_disk_lets_the_program_run(disk, spare_pages, options):
     disk.fill(spare_pages)
-    script = f"{build('app')} 0.01; echo ran; exit 5"
+    script = f"{OUTGROW_A_PAGE}; {build('app')} 0.01; echo ran; exit 5"
     done = collect(
         "sh", "-c", script, result="disk/res", options=options, user=disk.inside, status=5
     )
