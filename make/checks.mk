@@ -25,11 +25,11 @@ $(BUILD)/drivers/defprof-mpi.%: $(MPI_PARTS)
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized all unit drivers \
-		CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+		CFLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 fuzzers:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang $(FUZZERS) \
-		CFLAGS="-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
+		CFLAGS="-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
 
 $(BUILD)/tests/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $(BUILD)/objects/tests/fuzz/fuzz.o \
 		$(call layers,collector finalizer store base)

@@ -23,9 +23,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         families[item.function].append(item)
     if chosen := config.getoption("--share"):
-        items[:] = [
-            item for item in items if sharing.belongs_to(chosen, item, families[item.function])
-        ]
+        kept = {item for family in families.values() for item in sharing.share_of(chosen, family)}
+        items[:] = [item for item in items if item in kept]
 
 
 def remove_tree(path):

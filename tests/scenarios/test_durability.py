@@ -33,7 +33,7 @@ def samples_within(contents):
 
 def test_a_raw_file_cut_at_every_byte_gives_all_whole_chunks():
     collect(build("app"), 0.25, options=["-frequency", "100"])
-    # The vdso's bytes would be most of the file, and of the time.
+    # If it was sampled, the vdso's bytes would be most of the file, and of the time.
     contents = raw_format.rewrite(
         raw_file().read_bytes(), lambda kind, data: [] if b"\x7fELF" in data else [(kind, data)]
     )
