@@ -15,9 +15,20 @@ static void save(const char *path)
     DLIO_PROFILER_C_FUNCTION_END();
 }
 
+static int leave_early(int is_done)
+{
+    DLIO_PROFILER_C_FUNCTION_START();
+    if (is_done)
+        return 0;
+    DLIO_PROFILER_C_FUNCTION_END();
+    return 1;
+}
+
 int main(int count, char **arguments)
 {
     DLIO_PROFILER_C_INIT(NULL, NULL, NULL);
+    leave_early(0);
+    leave_early(1);
     save(arguments[count - 1]);
     DLIO_PROFILER_C_FINI();
     return 0;

@@ -10,7 +10,7 @@ static void fail()
     DFTRACER_CPP_FUNCTION();
     DFTRACER_CPP_REGION(attempt);
     DFTRACER_CPP_FUNCTION_UPDATE("size", sizeof(int));
-    DFTRACER_CPP_FUNCTION_UPDATE("mode", "fast");
+    DFTRACER_CPP_FUNCTION_UPDATE_TYPE("mode", "fast", MetadataType::MT_VALUE);
     DFTRACER_CPP_REGION_UPDATE(attempt, "why", std::string("test"));
     throw std::runtime_error("as planned");
 }
@@ -18,6 +18,8 @@ static void fail()
 int main(int count, char **arguments)
 {
     DFTRACER_CPP_INIT(count > 2 ? arguments[2] : nullptr, nullptr, nullptr);
+    DFTRACER_CPP_METADATA(input, "mesh", "fine");
+    DFTRACER_CPP_APP_METADATA_INT("steps", -3);
     try {
         fail();
     } catch (const std::runtime_error &) {

@@ -202,6 +202,8 @@ def test_a_cpp_program_for_dftracer_collects_by_its_variables(names_log):
     assert run(program, "data/out", *["log"] * (not names_log), env=variables).stderr == ""
     wait_until(lambda: is_finished("log-r000"))
     assert counts(result="log-r000") == {"fail": 1, "attempt": 1, "save": 1}
+    marks = report("summary", result="log-r000")["marks"]
+    assert [mark["text"] for mark in marks] == ["mesh=fine", "steps=-3"]
     (row,) = report("io", "-group-by=file,region", result="log-r000")
     assert (row["file"], row["region"], row["bytes_written"]) == (
         os.path.abspath("data/out"),
@@ -232,6 +234,8 @@ def test_a_c_program_for_dlio_profiler_collects_under_the_launcher(monkeypatch):
     monkeypatch.setenv("DLIO_PROFILER_ENABLE", "1")
     monkeypatch.setenv("DLIO_PROFILER_DATA_DIR", "all")
     collect(program, "out")
+    assert counts() == {"leave_early": 2, "save": 1, "inner": 1}
+    assert "region" not in warnings()
     named = by("name", exported_pfw("res"))
     assert (named["save"]["cat"], named["save"]["args"]["size"]) == ("C_APP", 5000)
     assert (named["fprintf"]["cat"], named["fprintf"]["args"]["ret"]) == ("STDIO", 5000)
