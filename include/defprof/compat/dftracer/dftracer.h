@@ -5,8 +5,6 @@
 #ifndef DEFPROF_COMPAT_DFTRACER_H
 #define DEFPROF_COMPAT_DFTRACER_H
 
-#include <stdio.h>
-
 #include "../../annotate.h"
 
 /* Metadata becomes a mark, KEY=VALUE. */
@@ -15,7 +13,7 @@ static __inline__ __attribute__((unused)) void defprof_compat_mark_text(const ch
 {
     char text[1024];
     if (defprof_is_collecting && key && value &&
-        snprintf(text, sizeof(text), "%s=%s", key, value) > 0)
+        __builtin_snprintf(text, sizeof(text), "%s=%s", key, value) > 0)
         defprof_mark(text);
 }
 
@@ -23,7 +21,7 @@ static __inline__ __attribute__((unused)) void defprof_compat_mark_integer(const
                                                                            long value)
 {
     char text[24];
-    if (defprof_is_collecting && snprintf(text, sizeof(text), "%ld", value) > 0)
+    if (defprof_is_collecting && __builtin_snprintf(text, sizeof(text), "%ld", value) > 0)
         defprof_compat_mark_text(key, text);
 }
 
