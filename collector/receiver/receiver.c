@@ -208,16 +208,21 @@ static struct error *welcome_all(struct receiver *receiver)
     return NULL;
 }
 
-static void notice_ends(struct receiver *receiver)
+/* False if none has ended and nobody is calling, which spares an accept that would find nothing. */
+static bool notice_ends(struct receiver *receiver)
 {
     struct epoll_event ready[256];
     int count = epoll_wait(receiver->sampler.descriptor, ready, COUNT_OF(ready), 0);
     for (int index = 0; index < count; index++)
         if (ready[index].data.ptr)
             ((struct peer *)ready[index].data.ptr)->has_ended = true;
-    vector_each (peer, &receiver->peers)
+    bool has_news = count != 0;
+    vector_each (peer, &receiver->peers) {
         if ((*peer)->watch.descriptor < 0)
             (*peer)->has_ended |= process_watch_has_ended(&(*peer)->watch);
+        has_news |= (*peer)->has_ended;
+    }
+    return has_news;
 }
 
 static struct error *remove_peer(struct receiver *receiver, size_t index)
@@ -321,8 +326,8 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
                          receiver->peers.items[0]->expected));
     receiver->has_drained = true;
     /* In this order, all that a process sent before it ended is in hand when it is dropped. */
-    notice_ends(receiver);
-    TRY(welcome_all(receiver));
+    if (notice_ends(receiver))
+        TRY(welcome_all(receiver));
     for (size_t index = 0; index < receiver->peers.count; index++)
         TRY(drain_image(receiver, receiver->peers.items[index],
                         receiver->peers.items[index]->has_ended));
