@@ -6,10 +6,12 @@ import pathlib
 import shutil
 import subprocess
 import tempfile
+import warnings
 
 import harness
 import pytest
 import sharing
+from _pytest.runner import runtestprotocol
 
 
 def pytest_addoption(parser):
@@ -25,6 +27,27 @@ def pytest_collection_modifyitems(config, items):
     if chosen := config.getoption("--share"):
         kept = {item for family in families.values() for item in sharing.share_of(chosen, family)}
         items[:] = [item for item in items if item in kept]
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """Runs a failed test once more, with a warning, if the virtual machine was paused meanwhile.
+
+    A pause makes known times wrong. Tests that start or steer a collection themselves cannot leave
+    that to `harness.collect`.
+    """
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    stolen = harness.stolen_seconds()
+    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    # A sanitizer's report fails the teardown, and is never excused.
+    failed = [report for report in reports if report.failed]
+    if [report.when for report in failed] == ["call"] and harness.stolen_seconds() > stolen:
+        reason = failed[0].longreprtext.splitlines()[-1]
+        warnings.warn(f"run again, since it failed during a pause: {reason}", stacklevel=1)
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 def remove_tree(path):
