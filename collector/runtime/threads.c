@@ -33,21 +33,37 @@ struct thread_start {
 /* The time that the thread had spent neither on a CPU nor in the queue for one, when it began. */
 static THREAD_LOCAL uint64_t idle_at_first;
 
+/* Under a tracer, every reading is a preemption. */
+#define MOST_READINGS 3
+
+/* How long the thread has waited for a CPU. */
+static uint64_t queued_time(long statistics)
+{
+    char text[96] = "";
+    syscall(SYS_pread64, statistics, text, sizeof(text) - 1, 0L);
+    /* The first figure is the CPU time as of the last tick, for which there is a better clock. */
+    return strtoull(text + strcspn(text, " "), NULL, 10);
+}
+
 /* Counted from any fixed moment; 0 if it is not wanted or not known. */
 static uint64_t idle_time(void)
 {
-    char text[96] = "", *rest = text;
     long statistics =
         session.connection.reader
             ? syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC)
             : -1;
     if (statistics < 0)
         return 0;
-    syscall(SYS_read, statistics, text, sizeof(text) - 1);
+    int tries = 0;
+    uint64_t queued = queued_time(statistics), before, off_cpu;
+    /* A preemption between the readings would count in only one of them. */
+    do {
+        before = queued;
+        off_cpu = clock_now() - clock_read(CLOCK_THREAD_CPUTIME_ID);
+        queued = queued_time(statistics);
+    } while (queued != before && ++tries < MOST_READINGS);
     syscall(SYS_close, statistics);
-    /* The first figure is the CPU time as of the last tick, for which there is a better clock. */
-    rest += strcspn(rest, " ");
-    return clock_now() - clock_read(CLOCK_THREAD_CPUTIME_ID) - strtoull(rest, NULL, 10);
+    return off_cpu - queued;
 }
 
 void threads_report_waiting(void)
