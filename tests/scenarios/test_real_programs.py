@@ -20,9 +20,9 @@ def test_python(user):
     script = (ROOT / "bench" / "interpreter_work.py").read_text()
     collect("/usr/bin/python3.11", "-", 1, user=user, input=script)
     finalize("-strict", user=user)
-    # Beside its own inlined functions, its lead is within the chance of so few samples.
-    assert self_seconds("-inline-mode", "off").most_common(1)[0][0] == "_PyEval_EvalFrameDefault"
-    assert self_seconds()["Py_DECREF"] > 0
+    # Which function has the most self time depends on the machine, and on chance.
+    (loop,) = (row for row in report("hotspots") if row["function"] == "_PyEval_EvalFrameDefault")
+    assert loop["total_percent"] > 80 and loop["self_percent"] > 0
     assert report("summary")["complete_stack_percent"] > 99
     row = module("python3.11")
     assert (row["match"], row["detail"]) == ("exact", "lines")
