@@ -21,7 +21,6 @@ from harness import (
     report,
     run,
     self_seconds,
-    stacks,
     started,
     wait_until,
     warnings,
@@ -102,9 +101,7 @@ def test_the_program_behaves_as_it_would_alone_and_is_sampled(mode, user):
     assert done.stdout == run(*user, app, mode).stdout
     assert self_seconds()["work"] == about({"children": 0.5, "signals": 0.2}.get(mode, 0.1))
     assert "was not sampled" not in done.stderr
-    assert not any(
-        "runtime" in frame or "run_posix" in frame for stack in stacks() for frame in stack
-    )
+    assert "libdefprof-runtime.so" not in {row["module"] for row in report("hotspots")}
 
 
 def test_shared_memory_is_not_trusted():
