@@ -168,10 +168,13 @@ def assert_known_is_named(result="res", lines=True):
     assert callers_of("inlined", result) == ([OUTER] if lines else [])
 
 
-def assert_unnamed(name, result="res"):
-    names = {row["function"] for row in report("hotspots", result=result) if row["module"] == name}
-    assert names
-    assert all(re.fullmatch(rf"{re.escape(name)}\+0x[0-9a-f]+", function) for function in names)
+def assert_unnamed(name, result="res", stubs=False):
+    """A binary that is found has names for its stubs, even if it is stripped."""
+    rows = report("hotspots", result=result)
+    names = {row["function"] for row in rows if row["module"] == name}
+    addresses = {each for each in names if re.fullmatch(rf"{re.escape(name)}\+0x[0-9a-f]+", each)}
+    assert addresses
+    assert all(stubs and each.endswith("@plt") for each in names - addresses), names
 
 
 def symbolize(binary, *addresses, options=()):

@@ -127,7 +127,7 @@ def test_a_separate_debug_file_is_found_past_a_stale_one(place, flags):
     assert re.search(
         r"refused \S+app.dbg: its (build-id|CRC)", finalize("-search-dir", "moved").stderr
     )
-    assert_unnamed("app")
+    assert_unnamed("app", stubs=True)
     right = move("right", f"moved/{place}")
     finalize("-search-dir", "moved")
     assert (module("app")["match"], module("app")["debug_path"]) == ("exact", str(right))
