@@ -67,6 +67,22 @@ struct error *perf_event_find(const char *name, struct perf_event *event)
     return NULL;
 }
 
+/* False if there is none left. */
+static bool drop_newest_feature(struct perf_event_attr *attributes)
+{
+    if (attributes->read_format & PERF_READS_LOSSES) {
+        attributes->read_format ^= PERF_READS_LOSSES;
+        return true;
+    }
+#ifdef PERF_RECORD_MISC_MMAP_BUILD_ID
+    if (attributes->build_id) {
+        attributes->build_id = false;
+        return true;
+    }
+#endif
+    return false;
+}
+
 int perf_event_open(const struct perf_event *event, struct perf_event_attr attributes, uint32_t tid,
                     int cpu)
 {
@@ -83,7 +99,11 @@ int perf_event_open(const struct perf_event *event, struct perf_event_attr attri
     attributes.type = (uint32_t)event->type;
     attributes.config = event->config;
     attributes.exclude_hv = true;
-    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    long descriptor;
+    do
+        descriptor = syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    while (descriptor < 0 && errno == EINVAL && drop_newest_feature(&attributes));
+    return (int)descriptor;
 }
 
 struct error *perf_event_explain(const struct perf_event *event, int cause)

@@ -8,6 +8,8 @@
 #include "base/error.h"
 
 #define PERF_PARANOID_SETTING "/proc/sys/kernel/perf_event_paranoid"
+/* PERF_FORMAT_LOST of Linux 6.0, which the headers at hand may predate. */
+#define PERF_READS_LOSSES (1U << 4)
 
 struct perf_event {
     const char *name;
@@ -26,8 +28,10 @@ static inline bool perf_event_is_time(const struct perf_event *event)
     return event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
-/* Completes the attributes. Returns a descriptor, or -1 and sets errno. A `tid` of 0 is this
- * thread. */
+/*
+ * Completes the attributes, and does without a count of losses and build-ids on kernels that lack
+ * them. Returns a descriptor, or -1 and sets errno. A `tid` of 0 is this thread.
+ */
 int perf_event_open(const struct perf_event *event, struct perf_event_attr attributes, uint32_t tid,
                     int cpu);
 /* The real reason behind an errno value. */

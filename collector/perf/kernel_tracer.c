@@ -18,7 +18,6 @@ struct kernel_tracer {
     VECTOR(struct tracepoint) tracepoints;
     /* The first tracepoint's events own the rings, and the others write there too. */
     VECTOR(struct perf_ring) rings;
-    VECTOR(int) other_events;
     /* Held for as long as this collector is the one that traces its host; or -1. */
     int claim;
 };
@@ -35,6 +34,7 @@ static int open_event(const struct tracepoint *tracepoint, uint32_t cpu)
     struct perf_event_attr attributes = {
         .sample_period = 1,
         .sample_type = PERF_RING_TRACEPOINT_TYPE,
+        .read_format = PERF_READS_LOSSES,
         .sample_id_all = true,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
@@ -68,8 +68,6 @@ static struct error *cover_cpu(struct kernel_tracer *tracer, uint32_t cpu)
 {
     const struct tracepoint *first = vector_at(&tracer->tracepoints, 0);
     TRY(vector_reserve(&tracer->rings, tracer->rings.count + 1));
-    TRY(vector_reserve(&tracer->other_events,
-                       tracer->other_events.count + tracer->tracepoints.count));
     int owner = open_event(first, cpu);
     if (owner < 0) /* It may be offline. */
         return errno == ENODEV ? NULL : explain(first, errno);
@@ -82,9 +80,7 @@ static struct error *cover_cpu(struct kernel_tracer *tracer, uint32_t cpu)
         int event = open_event(first + index, cpu);
         if (event < 0)
             return explain(first + index, errno);
-        TRY(vector_push(&tracer->other_events, event));
-        if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, owner) != 0)
-            return error_system(errno, "cannot share a perf ring buffer");
+        TRY(perf_ring_share(vector_last(&tracer->rings), event));
     }
     return NULL;
 }
@@ -108,20 +104,18 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
 static void stop(struct sampler *sampler)
 {
     struct kernel_tracer *tracer = (struct kernel_tracer *)sampler;
-    vector_each (event, &tracer->other_events)
-        ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
-    vector_each (ring, &tracer->rings)
+    vector_each (ring, &tracer->rings) {
         ioctl(ring->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+        vector_each (guest, &ring->guests)
+            ioctl(*guest, PERF_EVENT_IOC_DISABLE, 0);
+    }
 }
 
 static void release(struct sampler *sampler)
 {
     struct kernel_tracer *tracer = (struct kernel_tracer *)sampler;
-    vector_each (event, &tracer->other_events)
-        close(*event);
     vector_each (ring, &tracer->rings)
         perf_ring_deinit(ring);
-    vector_deinit(&tracer->other_events);
     vector_deinit(&tracer->rings);
     forget_tracepoints(tracer);
     close_descriptor(&tracer->claim);

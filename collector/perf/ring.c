@@ -1,6 +1,7 @@
 #include "collector/perf/ring.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "base/numbers.h"
@@ -40,7 +41,7 @@ struct mapping_record {
 
 /* Reads one record, which may wrap around the end of the ring. */
 struct reader {
-    const struct perf_ring *ring;
+    struct perf_ring *ring;
     uint64_t position, end;
     struct batch *batch;
 };
@@ -62,8 +63,21 @@ struct error *perf_ring_map(struct perf_ring *ring, size_t size)
     return NULL;
 }
 
+struct error *perf_ring_share(struct perf_ring *ring, int event)
+{
+    SCOPED(close_descriptor) int guest = event;
+    if (ioctl(guest, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0)
+        return error_system(errno, "cannot share a perf ring buffer");
+    TRY(vector_push(&ring->guests, guest));
+    take_descriptor(&guest);
+    return NULL;
+}
+
 void perf_ring_deinit(struct perf_ring *ring)
 {
+    vector_each (guest, &ring->guests)
+        close(*guest);
+    vector_deinit(&ring->guests);
     if (ring->page)
         munmap(ring->page, page_size() + ring->size);
     ring->page = NULL;
@@ -229,10 +243,7 @@ static bool decode(struct reader *reader, struct perf_event_header header,
         return true;
     case PERF_RECORD_LOST:
         take_number(reader);
-        if (reader->ring->purpose == RING_OF_SAMPLES)
-            reader->batch->lost_samples += take_number(reader);
-        else if (reader->ring->purpose == RING_OF_TRACEPOINTS)
-            reader->batch->lost_kernel_events += take_number(reader);
+        reader->ring->announced_losses += take_number(reader);
         return false;
     default:
         reader->batch->throttled |=
@@ -241,12 +252,43 @@ static bool decode(struct reader *reader, struct perf_event_header header,
     }
 }
 
+/* Those of its heirs too. 0 where the kernel does not count them. */
+static uint64_t losses_of(int event)
+{
+    uint64_t value_and_losses[2];
+    ssize_t size = read(event, value_and_losses, sizeof(value_and_losses));
+    return size == sizeof(value_and_losses) ? value_and_losses[1] : 0;
+}
+
+/*
+ * The kernel announces a loss only with the ring's next record, so never if the program has left
+ * that CPU for good. Asking interrupts the program, and is left for rings that ran full.
+ */
+static void report_losses(struct perf_ring *ring, bool was_full, struct batch *batch)
+{
+    if (ring->purpose == RING_OF_WAITS)
+        return;
+    uint64_t counted = 0;
+    if (was_full) {
+        counted = losses_of(ring->descriptor);
+        vector_each (guest, &ring->guests)
+            counted += losses_of(*guest);
+    }
+    uint64_t unreported =
+        subtract_or_zero(MAX(counted, ring->announced_losses), ring->reported_losses);
+    ring->reported_losses += unreported;
+    if (ring->purpose == RING_OF_SAMPLES)
+        batch->lost_samples += unreported;
+    else
+        batch->lost_kernel_events += unreported;
+}
+
 struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request *request,
                               struct batch *batch)
 {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->page->data_tail, last_time = 0;
-    uint64_t fullest = head - tail;
+    uint64_t fullest = head - tail, longest = 0;
     while (tail < head) {
         struct perf_event_header header;
         struct sample_id id;
@@ -268,13 +310,14 @@ struct error *perf_ring_drain(struct perf_ring *ring, const struct drain_request
         if (decode(&reader, header, request, &observation))
             TRY(batch_add(batch, observation));
         last_time = id.time;
+        longest = MAX(longest, header.size);
         tail += header.size;
     }
     /* The kernel went on writing meanwhile, into what was free before. */
     fullest += __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - head;
     __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
-    /* A LOST record comes late or never, and does not say whether more than samples were dropped.
-     */
+    report_losses(ring, ring->size - fullest < longest + LONGEST_MAPPING_RECORD, batch);
+    /* The count of losses does not say whether more than samples were dropped. */
     if (ring->size - fullest < LONGEST_MAPPING_RECORD && last_time &&
         ring->purpose == RING_OF_SAMPLES)
         TRY(batch_add(batch, (struct observation){last_time, .kind = OBSERVED_GAP}));

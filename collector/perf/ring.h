@@ -34,9 +34,15 @@ struct perf_ring {
     const uint8_t *data;
     /* Of the data: a power of two. */
     size_t size;
+    /* Other events of the same CPU, which write here too. */
+    VECTOR(int) guests;
+    /* Records that the kernel had no room for: by its own records, and as passed on so far. */
+    uint64_t announced_losses, reported_losses;
 };
 
 MUST_CHECK struct error *perf_ring_map(struct perf_ring *ring, size_t size);
+/* Takes the event, also on failure. */
+MUST_CHECK struct error *perf_ring_share(struct perf_ring *ring, int event);
 /* Appends the records from before the horizon to the batch. It never blocks. */
 MUST_CHECK struct error *perf_ring_drain(struct perf_ring *ring,
                                          const struct drain_request *request, struct batch *batch);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 
 #include "base/scope.h"
 #include "collector/perf/duplicates.h"
@@ -23,12 +22,10 @@ enum {
 struct perf_sampler {
     struct sampler sampler;
     const struct settings *settings;
-    bool has_build_ids;
     /* For the samples, and for the stacks of waits. */
     struct ring_plan plans[2];
     /* The first thread's events own the rings, and those of other threads write there too. */
     VECTOR(struct perf_ring) rings;
-    VECTOR(int) other_events;
     /* An event hangs up when its thread and all that inherited it are gone. */
     size_t live_events;
     struct duplicate_filter duplicates;
@@ -57,6 +54,7 @@ static int open_event(const struct perf_sampler *perf, const struct perf_ring *r
         .sample_period = ring->weight ?: settings->frequency,
         .freq = !ring->weight,
         .sample_type = PERF_RING_SAMPLE_TYPE | (ring->weight ? 0 : PERF_SAMPLE_PERIOD),
+        .read_format = PERF_READS_LOSSES,
         .sample_regs_user = architecture.perf_mask,
         .sample_stack_user = (uint32_t)plan->stack_size,
         .disabled = waits_for_exec,
@@ -75,7 +73,7 @@ static int open_event(const struct perf_sampler *perf, const struct perf_ring *r
         .watermark = true,
         .wakeup_watermark = plan->watermark,
 #ifdef PERF_RECORD_MISC_MMAP_BUILD_ID
-        .build_id = tracks && perf->has_build_ids,
+        .build_id = tracks,
 #endif
     };
     return perf_event_open(tracks ? sampled_event(settings) : &perf_context_switches, attributes,
@@ -119,8 +117,6 @@ static struct error *open_rings(struct perf_sampler *perf, uint32_t tid, bool is
             cpu++;
         } else if (errno == ENODEV) { /* It is offline. */
             cpu++;
-        } else if (is_first && errno == EINVAL && perf->has_build_ids) {
-            perf->has_build_ids = false;
         } else if (is_first && (errno == EACCES || errno == EPERM) && perf->sampler.sees_kernel) {
             perf->sampler.sees_kernel = false;
         } else {
@@ -201,13 +197,10 @@ static struct error *cover_thread(struct perf_sampler *perf, uint32_t tid)
     if (perf->rings.count == 0)
         return cover_first_thread(perf, tid);
     vector_each (ring, &perf->rings) {
-        TRY(vector_reserve(&perf->other_events, perf->other_events.count + 1));
         int event = open_event(perf, ring, tid);
         if (event < 0)
             return explain(perf, tid, errno);
-        perf->other_events.items[perf->other_events.count++] = event;
-        if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0)
-            return error_system(errno, "cannot share a perf ring buffer");
+        TRY(perf_ring_share(ring, event));
         TRY(watch_event(perf, event, tid));
     }
     return NULL;
@@ -280,17 +273,13 @@ static struct error *drain(struct sampler *sampler, const struct drain_request *
 
 static void stop(struct sampler *sampler)
 {
-    struct perf_sampler *perf = (struct perf_sampler *)sampler;
-    while (perf->other_events.count)
-        close(perf->other_events.items[--perf->other_events.count]);
-    close_rings(perf, 0);
+    close_rings((struct perf_sampler *)sampler, 0);
 }
 
 static void release(struct sampler *sampler)
 {
     struct perf_sampler *perf = (struct perf_sampler *)sampler;
     vector_deinit(&perf->rings);
-    vector_deinit(&perf->other_events);
     vector_deinit(&perf->found);
     duplicate_filter_deinit(&perf->duplicates);
     free(perf);
@@ -306,7 +295,6 @@ struct error *perf_sampler_open(const struct settings *settings, uint32_t target
         {drain, stop, release, NULL, "perf", .sees_kernel = true,
          .descriptor = epoll_create1(EPOLL_CLOEXEC), .patience = UINT64_MAX, .has_tasks = true},
         settings,
-        .has_build_ids = true,
     };
     *opened = &perf->sampler;
     if (perf->sampler.descriptor < 0)

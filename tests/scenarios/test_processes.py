@@ -1,5 +1,6 @@
 """Time lands in the right function, thread and process, whatever the program does."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -23,9 +24,12 @@ from harness import (
     collect_command,
     finalize,
     module,
+    order,
     report,
     run,
     self_seconds,
+    started,
+    status_of,
 )
 
 pytestmark = BOTH_SAMPLERS
@@ -123,6 +127,34 @@ def test_a_stalled_collector_loses_samples_but_gives_no_wrong_name():
     assert seconds["second"] == about(0.5)
     assert seconds["first"] + summary["lost_samples"] / 1000 == about(0.5)
     assert any("could not keep up" in warning for warning in summary["warnings"])
+
+
+@ONLY_PERF
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_losses_on_a_cpu_that_the_program_never_returns_to_are_counted(is_attached):
+    """The kernel writes its record of a loss only along with the next one for the same CPU."""
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 0):
+        pytest.skip("the kernel has no count of lost records")
+    first, *_, last = [*sorted(os.sched_getaffinity(0))] * 2
+    command = ["taskset", "-c", first, build("app", "obedient.c")]
+    with contextlib.ExitStack() as stack:
+        app = stack.enter_context(started(*(command if is_attached else collect_command(*command))))
+        pid, collector = int(order(app, "prepare")), app
+        if is_attached:
+            collector = stack.enter_context(started(*collect_command(options=["-target-pid", pid])))
+            assert "Ctrl-C stops" in collector.stderr.readline()
+        recorder = status_of()["collector_pid"]
+        os.kill(recorder, signal.SIGSTOP)
+        for work in ("everywhere", "first", "second"):
+            order(app, work)
+        for tid in os.listdir(f"/proc/{pid}/task"):
+            os.sched_setaffinity(int(tid), {last})
+        os.kill(recorder, signal.SIGCONT)
+        app.communicate()
+        collector.wait(30)
+    summary = report("summary")
+    assert summary["lost_samples"] > 400
+    assert summary["samples"] + summary["lost_samples"] == pytest.approx(1200, rel=0.15)
 
 
 @pytest.mark.parametrize("flags", [[], [NO_BUILD_ID]])
