@@ -10,15 +10,31 @@
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #endif
 
-static inline double thread_seconds(void)
+static inline double seconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+static inline double thread_seconds(void)
+{
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/*
+ * Repeats a statement for that much CPU time. It reads the thread's clock seldom, since the
+ * scheduler takes that as a chance to switch: a thread that shares its CPU would then run between
+ * the kernel's ticks, where the timer sampler does not see it.
+ */
+#define REPEAT_FOR(seconds)                                                                        \
+    for (double burn_left = (seconds), burn_until = thread_seconds() + burn_left; burn_left > 0;   \
+         burn_left = burn_until - thread_seconds())                                                \
+        for (double burn_end = seconds_on(CLOCK_MONOTONIC) + burn_left;                            \
+             seconds_on(CLOCK_MONOTONIC) < burn_end;)
+
 /* A macro, so that the time belongs to the function that uses it. */
 #define BURN(seconds)                                                                              \
-    for (double burn_until = thread_seconds() + (seconds); thread_seconds() < burn_until;)         \
+    REPEAT_FOR (seconds)                                                                           \
         for (int burn_round = 0; burn_round < 1000000; burn_round++)                               \
     __asm__ volatile("")

@@ -30,7 +30,7 @@ static void emit_and_run(char *code, double seconds)
 {
     memcpy(code, countdown, sizeof(countdown));
     __builtin___clear_cache(code, code + sizeof(countdown));
-    for (double until = thread_seconds() + seconds; thread_seconds() < until;)
+    REPEAT_FOR (seconds)
         ((void (*)(long))code)(1000000);
 }
 

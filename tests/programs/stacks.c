@@ -53,7 +53,7 @@ static FRAME void large_frame(void)
 
 static FRAME void through_stubs(void)
 {
-    for (double until = thread_seconds() + 2 * SECONDS; thread_seconds() < until;)
+    REPEAT_FOR (2 * SECONDS)
         for (int round = 0; round < 100000; round++)
             __asm__ volatile("" : : "r"(labs(round)));
 }
@@ -61,7 +61,7 @@ static FRAME void through_stubs(void)
 static FRAME void in_vdso(void)
 {
     struct timespec now;
-    for (double until = thread_seconds() + SECONDS; thread_seconds() < until;)
+    REPEAT_FOR (SECONDS)
         for (int round = 0; round < 10000; round++)
             clock_gettime(CLOCK_MONOTONIC, &now);
 }
@@ -83,7 +83,7 @@ static FRAME void caller(const char *mode, long number)
     else if (strcmp(mode, "frame-pointer") == 0)
         with_frame_pointer(leaf);
     else
-        while (thread_seconds() < SECONDS)
+        REPEAT_FOR (SECONDS)
             without_rules(1000000);
 }
 
