@@ -1,10 +1,12 @@
 /* defprof control */
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/local_socket.h"
 #include "base/message.h"
+#include "base/numbers.h"
 #include "base/options.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -12,6 +14,8 @@
 #include "finalizer/raw_reader.h"
 #include "report/table.h"
 #include "store/control.h"
+
+#define HEADER_PATIENCE (10 * SECOND)
 
 enum {
     ANSWER_MILLISECONDS = 10000,
@@ -44,6 +48,8 @@ struct errand {
     struct buffer other_host;
     /* Of the raw file at hand; 0 if it has none here. */
     uint64_t address;
+    /* When to stop waiting for collectors that are just starting. */
+    uint64_t deadline;
 };
 
 static void errand_deinit(struct errand *errand)
@@ -73,12 +79,27 @@ static struct error *visit_header(void *context, const struct record *record)
     return error_system(ECANCELED, "the header has been read");
 }
 
+/* The program does not wait for its raw file's header, so a new file may still be empty. */
+static struct result_file await_header(const struct errand *errand, struct result_file file)
+{
+    struct stat status;
+    while (!file.size && stat(file.path, &status) == 0) {
+        uint64_t age = subtract_or_zero(clock_read(CLOCK_REALTIME), nanoseconds_of(status.st_mtim));
+        file.size = (uint64_t)status.st_size;
+        if (file.size || age > HEADER_PATIENCE || clock_now() > errand->deadline)
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, NULL);
+    }
+    return file;
+}
+
 /* Leaves *connection -1 if the file's collector is not running here. */
 static struct error *reach(struct errand *errand, const struct result_file *file, int *connection)
 {
     struct raw_damage damage;
+    struct result_file begun = await_header(errand, *file);
     errand->address = 0;
-    struct error *error = raw_read(file, RAW_TAG_DEFINITIONS, visit_header, errand, &damage);
+    struct error *error = raw_read(&begun, RAW_TAG_DEFINITIONS, visit_header, errand, &damage);
     if (error && error->number != ECANCELED)
         return error;
     error_discard(error);
@@ -185,7 +206,7 @@ static struct error *run_errand(struct errand *errand, enum table_format format)
 
 struct error *command_control(char *const *arguments, int *status __attribute__((unused)))
 {
-    SCOPED(errand_deinit) struct errand errand = {0};
+    SCOPED(errand_deinit) struct errand errand = {.deadline = clock_now() + HEADER_PATIENCE};
     const char *result_name = NULL;
     unsigned format = FORMAT_TEXT, verb;
     const struct option options[] = {

@@ -223,10 +223,8 @@ def status_of(result="res", user=()):
 
 
 def is_finished(result="res"):
-    return (
-        bool(list(pathlib.Path(result).glob("raw/*/*")))
-        and report("summary", result=result)["finished"]
-    )
+    has_begun = any(path.stat().st_size for path in pathlib.Path(result).glob("raw/*/*"))
+    return has_begun and report("summary", result=result)["finished"]
 
 
 def warnings(result="res"):

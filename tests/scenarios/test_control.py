@@ -27,6 +27,7 @@ from harness import (
     wait_until,
     warnings,
 )
+from jobs import rank_of
 
 pytestmark = BOTH_SAMPLERS
 
@@ -81,6 +82,17 @@ def test_only_the_owner_has_control():
             )
         assert status_of()["state"] == "running"
         leave(launcher)
+
+
+def test_the_program_has_control_from_its_start_on_a_slow_file_system(here, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+    path = here / "res/raw" / os.uname().nodename / "rank0.raw"
+    slowly = ["strace", "-fo", "calls", "-P", path, "-e", "inject=write:delay_enter=700ms:when=1"]
+    script = f"defprof control resume -r res && {build('app')}"
+    prefix = [*slowly, *rank_of(0, 1)]
+    collect("sh", "-c", script, options=["-start-paused"], user=prefix, status=0)
+    assert "DELAYED" in pathlib.Path("calls").read_text()
+    assert self_seconds()["heavy"] > 0
 
 
 def test_a_collection_that_is_never_resumed_says_so():
