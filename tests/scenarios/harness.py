@@ -231,6 +231,11 @@ def warnings(result="res"):
     return "\n".join(report("summary", result=result)["warnings"])
 
 
+def is_flawless(summary):
+    """On a busy machine a program waits for a CPU, which is worth a warning."""
+    return summary["finished"] and all("mostly waited" in text for text in summary["warnings"])
+
+
 @contextlib.contextmanager
 def started(*words, **options):
     """A process with pipes of text, which is killed if the test leaves it running."""

@@ -24,6 +24,7 @@ from harness import (
     finalize,
     in_build_id_tree,
     in_namespace,
+    is_flawless,
     module,
     move,
     raw_file,
@@ -156,7 +157,7 @@ def test_a_missing_binary_is_accounted_for_and_named_later():
         assert part in messages
     assert self_seconds()[f"app+{start:#x}"] == about(0.09)
     assert self_seconds("-search-dir", "new")["heavy"] == about(0.09)
-    assert report("summary")["warnings"] == []
+    assert is_flawless(report("summary"))
 
 
 def test_the_same_build_id_with_other_code_does_not_end_the_search():

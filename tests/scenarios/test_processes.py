@@ -23,6 +23,7 @@ from harness import (
     collect,
     collect_command,
     finalize,
+    is_flawless,
     module,
     order,
     report,
@@ -55,8 +56,7 @@ def test_known_cpu_time(user, sampler):
     assert summary["cpu_seconds"] == about(0.5)
     assert summary["user_seconds"] + summary["system_seconds"] == about(0.5)
     assert summary["complete_stack_percent"] > 98
-    # On a busy machine it waits for a CPU.
-    assert summary["finished"] and all("mostly waited" in text for text in summary["warnings"])
+    assert is_flawless(summary)
     assert (summary["processes"], summary["threads"], summary["sampler"]) == (1, 1, sampler)
 
 

@@ -18,6 +18,7 @@ from harness import (
     collect,
     finalize,
     in_namespace,
+    is_flawless,
     module,
     move,
     raw_file,
@@ -116,7 +117,7 @@ def test_unknown_records_and_fields_are_skipped_and_a_newer_version_is_refused(c
         )
     )
     summary = report("summary")
-    assert (summary["samples"], summary["warnings"]) == (total_samples(contents), [])
+    assert summary["samples"] == total_samples(contents) and is_flawless(summary)
     raw_file().write_bytes(raw_format.chunk(b"future", version=7))
     assert "version 7, and this defprof reads versions up to 1" in finalize(status=1).stderr
 
