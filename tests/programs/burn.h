@@ -28,9 +28,8 @@ static inline double thread_seconds(void)
  * the kernel's ticks, where the timer sampler does not see it.
  */
 #define REPEAT_FOR(seconds)                                                                        \
-    for (double burn_left = (seconds), burn_until = thread_seconds() + burn_left; burn_left > 0;   \
-         burn_left = burn_until - thread_seconds())                                                \
-        for (double burn_end = seconds_on(CLOCK_MONOTONIC) + burn_left;                            \
+    for (double burn_until = thread_seconds() + (seconds); thread_seconds() < burn_until;)         \
+        for (double burn_end = seconds_on(CLOCK_MONOTONIC) + burn_until - thread_seconds();        \
              seconds_on(CLOCK_MONOTONIC) < burn_end;)
 
 /* A macro, so that the time belongs to the function that uses it. */
