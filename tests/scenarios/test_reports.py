@@ -189,7 +189,7 @@ def test_output_files_closed_pipes_and_full_disks(result):
     assert "No space left" in run(*words, "-o", "/dev/full", status=1).stderr
     reader, writer = os.pipe()
     os.close(reader)
-    assert subprocess.run([*words, "-q"], stdout=writer, stderr=subprocess.PIPE).stderr == b""
+    assert subprocess.run(words, stdout=writer, stderr=subprocess.PIPE).stderr == b""
     os.close(writer)
 
 
