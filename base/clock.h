@@ -29,3 +29,9 @@ static inline uint64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
 }
+
+/* A signal may cut it short. */
+static inline void clock_sleep(uint64_t duration)
+{
+    nanosleep(&(struct timespec){(time_t)(duration / SECOND), (long)(duration % SECOND)}, NULL);
+}

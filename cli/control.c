@@ -88,7 +88,7 @@ static struct result_file await_header(const struct errand *errand, struct resul
         file.size = (uint64_t)status.st_size;
         if (file.size || age > HEADER_PATIENCE || clock_now() > errand->deadline)
             break;
-        nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, NULL);
+        clock_sleep(10 * MILLISECOND);
     }
     return file;
 }

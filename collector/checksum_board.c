@@ -44,7 +44,7 @@ static bool await_lock(int descriptor, short type, off_t offset, const atomic_bo
          pause = MIN(2 * pause, LONGEST_PAUSE)) {
         if (errno != EAGAIN || *is_ending || clock_now() > deadline)
             return false;
-        nanosleep(&(struct timespec){0, (long)pause}, NULL);
+        clock_sleep(pause);
     }
     return true;
 }

@@ -30,7 +30,7 @@ static void nap_until_complete(MPI_Request request)
             return;
         uint64_t nap = MIN((clock_now() - start) / 16, LONGEST_NAP);
         if (nap >= SHORTEST_NAP)
-            nanosleep(&(struct timespec){0, (long)nap}, NULL);
+            clock_sleep(nap);
     }
 }
 
@@ -113,7 +113,7 @@ void mpi_finish(void)
 void mpi_abort(int status)
 {
     /* A launcher may drop what it has not yet forwarded, which would be the reason. */
-    nanosleep(&(struct timespec){0, (long)(200 * MILLISECOND)}, NULL);
+    clock_sleep(200 * MILLISECOND);
     MPI_Abort(MPI_COMM_WORLD, status);
     _exit(status);
 }

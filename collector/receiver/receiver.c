@@ -268,7 +268,7 @@ static struct error *await_children(struct receiver *receiver)
 {
     uint64_t deadline = clock_now() + LAST_GREETING_TIME;
     while (receiver->unmet_forks > 0 && clock_now() < deadline) {
-        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+        clock_sleep(MILLISECOND);
         TRY(welcome_all(receiver));
     }
     return NULL;

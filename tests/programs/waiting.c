@@ -38,19 +38,12 @@ static FRAME int worker(void)
     return 0;
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static FRAME void measure(const char *name, int (*function)(void))
 {
-    double start = now();
+    double start = seconds_on(CLOCK_MONOTONIC);
     if (function() != 0)
         exit(1);
-    printf("%s %f\n", name, now() - start);
+    printf("%s %f\n", name, seconds_on(CLOCK_MONOTONIC) - start);
 }
 
 static void *contend(void *unused)
